@@ -1,0 +1,66 @@
+// Package redact takes secrets out of text that other programs wrote.
+//
+// It is a second line of defence. What is known to hold a secret, such as a
+// command's standard output or a token reply, is never quoted at all.
+package redact
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Mask stands where a secret was.
+const Mask = "[redacted]"
+
+// shortestSecret keeps a placeholder such as "a" from masking ordinary words.
+const shortestSecret = 8
+
+var (
+	// A value that its label gives away, in JSON, a form, a header or XML.
+	labelled = regexp.MustCompile(`(?i)((?:(?:access|refresh|id|session|security|subject)[_-]?token|secret(?:[_-]?access)?(?:[_-]?key)?|password|assertion|signature|\bsig|["']token)(?:=|\\?["']\s*:\s*\\?["'])|<(?:Token-\d+|SessionToken|SecretAccessKey)>)[^\s"'\\&<,;\[]+`)
+	// A value that follows "Bearer" and is not a word or a challenge's parameter.
+	bearer = regexp.MustCompile(`(?i)(\bbearer\s+)[a-z._~+/-]*\d[\w.~+/=-]{6,}`)
+	// Tokens that announce themselves: JWTs, Google's, GitHub's and Kubernetes-on-AWS.
+	prefixed = regexp.MustCompile(`\b(?:eyJ|ya29\.|1//0|gh[opsur]_|github_pat_|k8s-aws-v1\.)[\w.+/=-]{8,}`)
+
+	word = regexp.MustCompile(`[\w.~+/=-]{20,}`)
+	guid = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+)
+
+// Text masks the known secrets in s, and whatever else looks like one.
+// GUIDs, paths and error codes stay, since they say what went wrong.
+func Text(s string, known ...string) string {
+	for _, secret := range known {
+		if len(secret) >= shortestSecret {
+			s = strings.ReplaceAll(s, secret, Mask)
+		}
+	}
+	s = labelled.ReplaceAllString(s, "${1}"+Mask)
+	s = bearer.ReplaceAllString(s, "${1}"+Mask)
+	s = prefixed.ReplaceAllString(s, Mask)
+	return word.ReplaceAllStringFunc(s, func(w string) string {
+		if random(guid.ReplaceAllString(w, "")) {
+			return Mask
+		}
+		return w
+	})
+}
+
+// random reports whether w reads like random bytes in base64 or hex. About
+// four in ten of their characters break the run of letters or digits before
+// them, against about one in ten in names and paths.
+func random(w string) bool {
+	breaks := 0
+	for i := 1; i < len(w); i++ {
+		a, b := w[i-1], w[i]
+		if lower(a) && upper(b) || digit(a) && letter(b) || letter(a) && digit(b) {
+			breaks++
+		}
+	}
+	return breaks >= 6 && breaks*9 >= len(w)*2
+}
+
+func lower(c byte) bool  { return 'a' <= c && c <= 'z' }
+func upper(c byte) bool  { return 'A' <= c && c <= 'Z' }
+func digit(c byte) bool  { return '0' <= c && c <= '9' }
+func letter(c byte) bool { return lower(c) || upper(c) }

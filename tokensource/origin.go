@@ -1,0 +1,42 @@
+package tokensource
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// atFirstOrigin reports whether req goes to the scheme, host and port at which
+// its chain of redirects began. http.Client drops the Authorization header on
+// the way to another host, and a RoundTripper must not put it back.
+func atFirstOrigin(req *http.Request) bool {
+	first := req
+	for first.Response != nil {
+		if first = first.Response.Request; first == nil {
+			return false
+		}
+	}
+	a, b := first.URL, req.URL
+	return a == b || a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+}
+
+func port(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "https":
+		return "443"
+	default:
+		return "80"
+	}
+}
+
+// confidential reports whether a request to u is hidden from the network.
+func confidential(u *url.URL) bool {
+	if u.Scheme == "https" || strings.EqualFold(u.Hostname(), "localhost") {
+		return true
+	}
+	addr, err := netip.ParseAddr(u.Hostname())
+	return err == nil && addr.IsLoopback()
+}

@@ -1,0 +1,165 @@
+package tokensource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/credfresh/credfresh/internal/lifetime"
+)
+
+// A Renewer keeps one credential fresh. It is safe for concurrent use.
+//
+// It runs no goroutine between fetches, and stops renewing when nobody has
+// used it since its last renewal, so one that is dropped need not be closed.
+// Do not use a Renewer as the Source of another: it answers from its cache.
+type Renewer[T any] struct {
+	settings
+	source Func[T]
+
+	// A call that finds a fresh token touches only these.
+	held     atomic.Pointer[grant[T]] // the latest token, even once expired; stored under mu
+	used     atomic.Bool              // somebody has asked since the last renewal
+	accepted atomic.Bool              // a request has gone through, and none was refused since
+
+	// mu covers the rest. It is never held over a fetch, a log line or an observer.
+	mu           sync.Mutex
+	flight       *flight       // the running fetch, if any
+	fetchedAt    time.Time     // when the last fetch ended
+	trouble      *trouble      // the failures since the last success, if any
+	outage       outage        // the present spell of callers going without
+	replacements throttle      // limits the fetches that refusals cause
+	worked       bool          // the credential has worked at some time, so grace applies
+	timer        *time.Timer   // starts the next background fetch
+	changed      chan struct{} // closed when a fetch ends; nil if nobody is listening
+	closed       bool
+}
+
+// A grant is a token with its timetable. It is never modified.
+type grant[T any] struct {
+	token    Token[T]
+	plan     lifetime.Plan
+	repeated bool // the Source was asked for a newer token and gave this one again
+}
+
+// New returns a Renewer of the tokens that src fetches. It does no I/O: the
+// first fetch happens when a token is first needed.
+func New[T any](src Source[T], opts ...Option) *Renewer[T] {
+	r := &Renewer[T]{settings: defaults(), source: src.Token}
+	if named, ok := src.(fmt.Stringer); ok {
+		WithName(named.String())(&r.settings)
+	}
+	for _, opt := range opts {
+		opt(&r.settings)
+	}
+	return r
+}
+
+// Token returns a usable token. If one is held it returns at once, whatever
+// the state of ctx. Otherwise it waits for a fetch, which all callers share,
+// until ctx ends or the Renewer gives up: at once on a fatal error, after the
+// retry budget on a passing one, or at the end of any grace.
+//
+// If a token had been held, giving up is an [*ExpiredTokenError]. Later calls
+// get the same error, with at most one new attempt every 5 seconds, and
+// succeed once the cause is gone.
+func (r *Renewer[T]) Token(ctx context.Context) (Token[T], error) {
+	if held := r.fresh(); held != nil {
+		return held.token, nil
+	}
+	return r.await(ctx, &waiter[T]{patient: true})
+}
+
+// fresh returns the held token unless it is due for renewal.
+func (r *Renewer[T]) fresh() *grant[T] {
+	held := r.held.Load()
+	if held == nil || !r.now().Before(held.plan.Renew) {
+		return nil
+	}
+	if !r.used.Load() { // a store on every call would make cores contend
+		r.used.Store(true)
+	}
+	return held
+}
+
+func (s *settings) now() lifetime.Instant {
+	if s.clock != nil {
+		return s.clock()
+	}
+	return lifetime.Now()
+}
+
+// Status describes a [Renewer] at one moment. It holds no secret.
+type Status struct {
+	Name          string
+	Expiry        time.Time // of the latest token; zero before the first and after Close
+	ExpiryAssumed bool      // Expiry is a guess
+	RenewAt       time.Time // when the next renewal or retry is due; zero if Expiry is
+	LastError     error     // why the last fetch failed; nil if it succeeded
+}
+
+// Status returns the Renewer's state. It does no I/O and does not count as use.
+func (r *Renewer[T]) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.status(r.now())
+}
+
+func (r *Renewer[T]) status(now lifetime.Instant) Status {
+	s := Status{Name: r.name}
+	if held := r.held.Load(); held != nil {
+		s.Expiry, s.ExpiryAssumed = held.token.Expiry, held.token.ExpiryAssumed
+		s.RenewAt = held.token.RenewAt
+		if r.trouble != nil {
+			s.RenewAt = now.Wall().Add(r.untilRenewal(held, now))
+		}
+	}
+	if r.trouble != nil {
+		s.LastError = r.fetchError()
+	}
+	return s
+}
+
+// note prepares an event for announcing once mu is released.
+func (r *Renewer[T]) note(now lifetime.Instant, e Event, warn bool) *notice {
+	n := &notice{Event: e, warn: warn}
+	n.Status = r.status(now)
+	if held := r.held.Load(); held != nil {
+		n.left = now.Until(held.plan.End)
+	}
+	return n
+}
+
+// Close drops the token, cancels a running fetch and waits for it to end.
+// Waiting callers and later ones get a permanent error. Close may be called
+// more than once, and always returns nil.
+func (r *Renewer[T]) Close() error {
+	r.mu.Lock()
+	running, first := r.flight, !r.closed
+	r.closed = true
+	r.held.Store(nil)
+	r.stopTimer()
+	wake := r.takeListeners()
+	n := r.note(r.now(), Event{Kind: EventClosed}, false)
+	r.mu.Unlock()
+
+	wake()
+	if running != nil {
+		running.cancel()
+		<-running.done
+	}
+	if first {
+		r.announce(n)
+	}
+	return nil
+}
+
+var errClosed = Permanent(errors.New("the renewer is closed"))
+
+// failed returns err as an error of this Renewer's.
+func (s *settings) failed(err error) error {
+	return &finalError{mark: mark{fmt.Errorf("%s: %w", s.name, err)}}
+}

@@ -1,0 +1,99 @@
+package tokensource
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"time"
+
+	"github.com/credfresh/credfresh/internal/redact"
+)
+
+// A Token is a credential and its timetable. It prints without its Value
+// through fmt, log/slog and encoding/json.
+type Token[T any] struct {
+	// Value is the secret. Tokens whose Values are equal under
+	// [reflect.DeepEqual] are the same token.
+	Value T `json:"-"`
+
+	// Expiry is when the token stops working. A Source may leave it zero, and
+	// then a JWT's exp claim is used, or else a lifetime is assumed. A Renewer
+	// always sets it, by this machine's clock. Returning the same token again
+	// never postpones an expiry that was stated.
+	Expiry time.Time
+
+	// IssuedAt is optional, and on the same clock as Expiry. It gives the
+	// token's whole lifetime, which guards against a slow local clock.
+	IssuedAt time.Time
+
+	// RenewAt, from a Source, is the issuer's optional hint, which can bring
+	// renewal forward. From a Renewer, it is when the token will be renewed.
+	RenewAt time.Time
+
+	// ExpiryAssumed says that Expiry is a guess. The guess starts anew each
+	// time the Source returns the token, and if renewal fails the token stays
+	// in use until a server refuses it.
+	ExpiryAssumed bool
+
+	// Hint, from a Source, optionally says what the person should do if a
+	// server refuses this token and the Source has no other.
+	Hint string `json:",omitempty"`
+}
+
+// Format prints the token without its Value, whatever the verb.
+func (t Token[T]) Format(f fmt.State, _ rune) {
+	_, _ = fmt.Fprintf(f, "Token{%s, expiry %s}", redact.Mask, t.Expiry.UTC().Format(time.RFC3339))
+}
+
+// LogValue logs the token without its Value.
+func (t Token[T]) LogValue() slog.Value {
+	return slog.GroupValue(slog.String("value", redact.Mask), slog.Time("expiry", t.Expiry))
+}
+
+func (t Token[T]) same(other Token[T]) bool { return reflect.DeepEqual(t.Value, other.Value) }
+
+func (t Token[T]) empty() bool {
+	switch v := reflect.ValueOf(t.Value); v.Kind() {
+	case reflect.Invalid:
+		return true
+	case reflect.Slice, reflect.Map:
+		return v.Len() == 0
+	default:
+		return v.IsZero()
+	}
+}
+
+// text returns the Value if it is a string of some kind, and "" otherwise.
+func (t Token[T]) text() string {
+	if v := reflect.ValueOf(t.Value); v.Kind() == reflect.String {
+		return v.String()
+	}
+	return ""
+}
+
+// A Source fetches a token once.
+//
+// Being asked again means that the caller wants a newer token. A Source with
+// a cache behind it goes past that cache, where it can, rather than repeat its
+// last answer. One that knows it can never do better fails when asked again,
+// which earns the person an early warning.
+//
+// A Renewer makes one call at a time, unless a call ignores the end of its
+// context and has to be abandoned. The error says what happens next:
+//
+//   - an [*ExpiredTokenError] means that a person must log in again;
+//   - a [Permanent] error means that the configuration is wrong;
+//   - any other error is passing and is retried, no sooner than [RetryAfter] says.
+//
+// A Source with a String method gives the Renewer its name. A Source that
+// needs a parent credential calls the parent's [Renewer.Do].
+type Source[T any] interface {
+	Token(context.Context) (Token[T], error)
+}
+
+// Func makes a [Source] of a function.
+type Func[T any] func(context.Context) (Token[T], error)
+
+// Token calls f.
+func (f Func[T]) Token(ctx context.Context) (Token[T], error) { return f(ctx) }
