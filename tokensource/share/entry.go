@@ -1,0 +1,117 @@
+package share
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const (
+	// clockSlack is how far ahead of this machine's clock an entry may be dated.
+	// Beyond that, one of the clocks is wrong and the entry's age is unknown.
+	clockSlack = time.Minute
+
+	// justNow is how long a fetch that brought nothing new speaks for others.
+	justNow = time.Second
+)
+
+// An entry is the outcome of one fetch. It is not modified once shared.
+type entry[T any] struct {
+	token tokensource.Token[T]
+	// fetchedAt also orders the entries of a key: each is dated after the one
+	// it replaces, even if the clocks say otherwise.
+	fetchedAt time.Time
+}
+
+// newEntry returns the entry for a token that has just arrived, to follow the
+// earlier ones, which may be nil.
+//
+// It writes down a stated expiry and lifetime as they are known now, since a
+// process that comes later cannot tell how long the token had when it was new.
+func newEntry[T any](token tokensource.Token[T], rules lifetime.Rules, earlier ...*entry[T]) *entry[T] {
+	now := time.Now().Round(0)
+	e := &entry[T]{token, now}
+	plan := e.plan(rules)
+	if t := &e.token; !plan.Assumed {
+		if !t.RenewAt.IsZero() && !t.Expiry.IsZero() && !t.ExpiryAssumed {
+			t.RenewAt = t.RenewAt.Add(plan.Expiry().Sub(t.Expiry)) // it is on the same clock
+		}
+		t.Expiry, t.IssuedAt, t.ExpiryAssumed = plan.Expiry(), plan.Expiry().Add(-plan.Lifetime), false
+	}
+	for _, prev := range earlier {
+		if prev == nil || !prev.credible(now) {
+			continue
+		}
+		if !e.fetchedAt.After(prev.fetchedAt) {
+			e.fetchedAt = prev.fetchedAt.Add(time.Nanosecond)
+		}
+		// A token that comes again is no younger for it.
+		if !plan.Assumed && e.same(prev) && !prev.plan(rules).Assumed {
+			e.token.IssuedAt = prev.token.IssuedAt
+			if prev.token.Expiry.Before(e.token.Expiry) {
+				e.token.Expiry = prev.token.Expiry
+			}
+		}
+	}
+	return e
+}
+
+// plan returns the timetable that a Renewer would have made when e was
+// fetched. Only its wall clock times have meaning.
+func (e *entry[T]) plan(rules lifetime.Rules) lifetime.Plan {
+	claim := lifetime.Claim{
+		Expiry:   e.token.Expiry,
+		IssuedAt: e.token.IssuedAt,
+		RenewAt:  e.token.RenewAt,
+		Assumed:  e.token.ExpiryAssumed,
+		Text:     e.text(),
+	}
+	now := lifetime.Now()
+	return lifetime.Make(now.Jump(e.fetchedAt.Sub(now.Wall())), claim, nil, rules, 0)
+}
+
+// news reports whether e can answer a process that began to ask at the given
+// time, and whose last answer, if any, will no longer do.
+func (e *entry[T]) news(last *entry[T], asked time.Time) bool {
+	switch {
+	case e == nil || !e.credible(time.Now()):
+		return false
+	case last == nil:
+		return true
+	case !e.fetchedAt.After(last.fetchedAt) && last.credible(time.Now()):
+		return false
+	default:
+		return !e.same(last) || e.fetchedAt.After(asked.Add(-justNow))
+	}
+}
+
+func (e *entry[T]) credible(now time.Time) bool { return e.fetchedAt.Before(now.Add(clockSlack)) }
+
+// due reports whether it is time to renew e.
+func (e *entry[T]) due(rules lifetime.Rules) bool {
+	return !time.Now().Before(e.plan(rules).Renew.Wall())
+}
+
+// usable reports whether a Renewer would accept e.
+func (e *entry[T]) usable(rules lifetime.Rules) bool {
+	return !e.empty() && time.Now().Before(e.plan(rules).Cutoff.Wall())
+}
+
+func (e *entry[T]) same(other *entry[T]) bool {
+	return other != nil && reflect.DeepEqual(e.token.Value, other.token.Value)
+}
+
+func (e *entry[T]) empty() bool {
+	v := reflect.ValueOf(&e.token.Value).Elem()
+	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
+}
+
+// text returns the token if it is a string of some kind, and "" otherwise.
+func (e *entry[T]) text() string {
+	if v := reflect.ValueOf(e.token.Value); v.Kind() == reflect.String {
+		return v.String()
+	}
+	return ""
+}

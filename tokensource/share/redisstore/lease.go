@@ -1,0 +1,111 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/credfresh/credfresh/tokensource/share/internal/update"
+)
+
+// In each script KEYS[1] is the lock, KEYS[2] the value and ARGV[1] the holder.
+// Each is safe to run twice, because the client repeats a command whose reply
+// was lost.
+var (
+	// ARGV[2] is the term and ARGV[3] the most to read. It returns the value,
+	// or nil if somebody else has the lock.
+	acquireScript = redis.NewScript(`
+		local holder = redis.call('GET', KEYS[1])
+		if holder and holder ~= ARGV[1] then return false end
+		local value = redis.call('GETRANGE', KEYS[2], 0, ARGV[3])
+		redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+		return value`)
+
+	// ARGV[2] is the term.
+	extendScript = redis.NewScript(`
+		if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+		return redis.call('PEXPIRE', KEYS[1], ARGV[2])`)
+
+	// ARGV[2] is the value that the holder found and ARGV[3] the new one. A
+	// lease that has lapsed is good enough if nobody has come since: the new
+	// value may be the only copy of a rotated refresh token.
+	saveScript = redis.NewScript(`
+		local holder, value = redis.call('GET', KEYS[1]), redis.call('GET', KEYS[2]) or ''
+		if value == ARGV[3] then return 1 end
+		if value ~= ARGV[2] or holder and holder ~= ARGV[1] then return 0 end
+		if ARGV[3] == '' then redis.call('DEL', KEYS[2]) else redis.call('SET', KEYS[2], ARGV[3]) end
+		return 1`)
+
+	releaseScript = redis.NewScript(`
+		if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+		return redis.call('DEL', KEYS[1])`)
+)
+
+var errLeaseLost = errors.New("the lock was lost, and another process has taken it or the value has changed since")
+
+// A lease is one hold on the lock of a key.
+type lease struct {
+	client redis.Scripter
+	names  []string // of the lock and the value
+	holder string
+	term   time.Duration
+	found  []byte // the sealed value when the lease began
+}
+
+// acquire waits for the lock of key and reads its value.
+func acquire(ctx context.Context, client redis.Scripter, key string, term time.Duration) (*lease, error) {
+	// The braces keep both names in one slot of a Redis Cluster.
+	stem := "credfresh:{" + url.QueryEscape(key) + "}:"
+	l := &lease{client: client, names: []string{stem + "lock", stem + "value"}, holder: rand.Text(), term: term}
+	return l, update.Lock(ctx, func() (bool, error) {
+		value, err := acquireScript.Run(ctx, client, l.names, l.holder, term.Milliseconds(), maxSealed).Text()
+		if errors.Is(err, redis.Nil) {
+			return false, nil
+		}
+		l.found = []byte(value)
+		return err == nil, err
+	})
+}
+
+func (l *lease) valueName() string { return l.names[1] }
+
+// keep extends the lease until stop is called.
+//
+// Losing it does not interrupt the holder, who may be in the middle of an
+// exchange that cannot be repeated. It is save that decides.
+func (l *lease) keep(ctx context.Context) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(l.term / 4):
+				extendScript.Run(ctx, l.client, l.names, l.holder, l.term.Milliseconds())
+			}
+		}
+	}()
+	return stop
+}
+
+// save replaces the value that was found, and no other.
+func (l *lease) save(ctx context.Context, sealed []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, defaultLease)
+	defer cancel()
+	saved, err := saveScript.Run(ctx, l.client, l.names, l.holder, l.found, sealed).Bool()
+	if err == nil && !saved {
+		return errLeaseLost
+	}
+	return err
+}
+
+// release gives up the lock. If that fails, the lease lapses by itself.
+func (l *lease) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, l.term)
+	defer cancel()
+	releaseScript.Run(ctx, l.client, l.names, l.holder)
+}

@@ -1,0 +1,101 @@
+// Package redisstore keeps shared tokens in Redis, for processes on many
+// machines.
+//
+// Values are encrypted under a key of yours and bound to their name, so Redis
+// and its backups hold no token in the clear. The lock is a lease, which the
+// holder extends while it works. A holder that has lost its lease cannot
+// overwrite a newer value.
+package redisstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/credfresh/credfresh/tokensource/share"
+	"github.com/credfresh/credfresh/tokensource/share/internal/update"
+)
+
+const (
+	defaultLease  = 10 * time.Second
+	shortestLease = 100 * time.Millisecond
+)
+
+// An Option changes one of the store's defaults.
+type Option func(*store)
+
+// WithLease sets how long a lock outlives a holder that is killed or cut off.
+// The default is 10 seconds and the least is 100 milliseconds. It does not
+// limit how long a live holder may work.
+func WithLease(d time.Duration) Option {
+	return func(s *store) { s.term = d }
+}
+
+// New returns a store in the Redis that client reaches. It does no I/O, and
+// the client remains the caller's to close.
+//
+// secret is the encryption key: 32 random bytes, the same in every process. A
+// value that was written under another one gives a permanent error and is left
+// as it is.
+func New(client redis.Scripter, secret []byte, opts ...Option) (share.Store, error) {
+	sealer, err := newSealer(secret)
+	if err != nil {
+		return nil, fmt.Errorf("redisstore: %w", err)
+	}
+	s := &store{client: client, sealer: sealer, term: defaultLease}
+	for _, opt := range opts {
+		opt(s)
+	}
+	switch {
+	case client == nil:
+		return nil, errors.New("redisstore: the client is nil")
+	case s.term < shortestLease:
+		return nil, fmt.Errorf("redisstore: the lease must be at least %v, not %v", shortestLease, s.term)
+	}
+	return s, nil
+}
+
+type store struct {
+	client redis.Scripter
+	sealer *sealer
+	term   time.Duration // of a lease
+}
+
+func (s *store) String() string { return "Redis" }
+
+func (s *store) Update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
+	ctx, err := update.Begin(ctx, fmt.Sprintf("%p", s.client), key)
+	if err != nil {
+		return err
+	}
+	lease, err := acquire(ctx, s.client, key, s.term)
+	if err != nil {
+		return fmt.Errorf("locking %q in Redis: %w", key, err)
+	}
+	// The lease is kept, and the value saved, whatever becomes of the caller.
+	detached := context.WithoutCancel(ctx)
+	defer lease.release(detached)
+	defer lease.keep(detached)()
+
+	old, err := s.sealer.open(key, lease.found)
+	if err != nil {
+		return fmt.Errorf("reading %s in Redis: %w", lease.valueName(), err)
+	}
+	next, err := change(ctx, bytes.Clone(old))
+	if err != nil || bytes.Equal(next, old) {
+		return err
+	}
+	if len(next) > update.MaxValue {
+		err = update.ErrTooLarge
+	} else {
+		err = lease.save(detached, s.sealer.seal(key, next))
+	}
+	if err != nil {
+		return fmt.Errorf("saving %q in Redis: %w", key, err)
+	}
+	return nil
+}

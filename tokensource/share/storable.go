@@ -1,0 +1,43 @@
+package share
+
+import (
+	"encoding"
+	"encoding/gob"
+	"fmt"
+	"reflect"
+)
+
+// storable returns an error if gob would lose any part of a value of type t,
+// which it does without a word. seen guards against types that hold themselves.
+func storable(t reflect.Type, seen map[reflect.Type]bool) error {
+	if seen[t] || encodesItself(t) {
+		return nil
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer:
+		return fmt.Errorf("%v is not plain data", t)
+	case reflect.Map:
+		if err := storable(t.Key(), seen); err != nil {
+			return err
+		}
+		return storable(t.Elem(), seen)
+	case reflect.Array, reflect.Pointer, reflect.Slice:
+		return storable(t.Elem(), seen)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !field.IsExported() {
+				return fmt.Errorf("the field %s of %v is not exported", field.Name, t)
+			}
+			if err := storable(field.Type, seen); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func encodesItself(t reflect.Type) bool {
+	p := reflect.PointerTo(t)
+	return p.Implements(reflect.TypeFor[gob.GobEncoder]()) || p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]())
+}
