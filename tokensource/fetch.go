@@ -22,7 +22,8 @@ type flight struct {
 
 // startFetch needs mu held and no fetch running.
 func (r *Renewer[T]) startFetch(now lifetime.Instant) {
-	ctx, cancel := context.WithTimeout(fetchlog.With(context.Background(), r.log()), r.fetchTimeout)
+	ctx := lifetime.WithRules(fetchlog.With(context.Background(), r.log()), r.rules)
+	ctx, cancel := context.WithTimeout(ctx, r.fetchTimeout)
 	f := &flight{began: now.Mono(), cancel: cancel, done: make(chan struct{})}
 	r.flight = f
 	go func() {

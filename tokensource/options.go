@@ -26,7 +26,7 @@ type settings struct {
 func defaults() settings {
 	return settings{
 		name:         defaultName,
-		rules:        lifetime.Rules{Buffer: 20 * time.Minute, Assumed: 10 * time.Minute},
+		rules:        lifetime.DefaultRules(),
 		fetchTimeout: time.Minute,
 		retryBudget:  30 * time.Second,
 	}

@@ -23,13 +23,6 @@ type Claim struct {
 	Text     string // the token itself, which may be a JWT
 }
 
-// Rules are a Renewer's settings.
-type Rules struct {
-	Buffer  time.Duration // renew this long before expiry, but not before half the lifetime
-	Jitter  time.Duration // renew up to this much earlier
-	Assumed time.Duration // the lifetime of a token that states none
-}
-
 // A Plan is the timetable of one token, on this machine's clocks.
 type Plan struct {
 	Renew    Instant // when to ask for the next token; never after Cutoff

@@ -1,0 +1,77 @@
+package tokensource_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// everyError makes each kind of error that a Renewer returns.
+var everyError = map[string]func(*testing.T) error{
+	"passing":   func(t *testing.T) error { return newWorld(t, script{Err: errUnavailable}).failure() },
+	"permanent": func(t *testing.T) error { return newWorld(t, script{Err: errBadScope}).failure() },
+	"expired":   func(t *testing.T) error { return newWorld(t, script{Lifetime: -time.Hour}).failure() },
+	"refused":   func(t *testing.T) error { return newWorld(t, script{}).Do(t.Context(), refuse) },
+	"closed": func(t *testing.T) error {
+		w := newWorld(t, script{})
+		require.NoError(t, w.Close())
+		return w.failure()
+	},
+}
+
+func TestErrorsStopTheSDKsRetryLoops(t *testing.T) {
+	for name, provoke := range everyError {
+		virtual(t, name, func(t *testing.T) {
+			err := fmt.Errorf("operation failed: %w", provoke(t))
+			var aws interface{ RetryableError() bool }
+			require.ErrorAs(t, err, &aws)
+			assert.False(t, aws.RetryableError())
+			var azure interface{ NonRetriable() }
+			assert.ErrorAs(t, err, &azure)
+			assert.ErrorContains(t, err, "operation failed: test login: ")
+		})
+	}
+}
+
+func TestErrorTextStandsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{}, tokensource.WithName("azure cli"))
+		w.token()
+		w.issuer.SetScript(script{Err: &tokensource.ExpiredTokenError{
+			Err: errors.New("AADSTS700082 (login lapsed)"), Hint: `run "az login"`,
+		}})
+		pass(time.Hour)
+		assert.EqualError(t, w.failure(),
+			`azure cli: token expired at 01:00 UTC and cannot be renewed: AADSTS700082 (login lapsed); run "az login"`)
+		pass(24 * time.Hour)
+		assert.ErrorContains(t, w.failure(), "expired at 2000-01-01 01:00 UTC")
+	})
+}
+
+func TestIsFatal(t *testing.T) {
+	plain := errors.New("no")
+	for err, want := range map[error]bool{
+		nil:                              false,
+		plain:                            false,
+		tokensource.Refused(plain):       false,
+		tokensource.RetryAfter(plain, 1): false,
+		tokensource.Permanent(plain):     true,
+		&tokensource.ExpiredTokenError{}: true,
+		fmt.Errorf("poll: %w", &tokensource.ExpiredTokenError{Outage: true}): true,
+	} {
+		assert.Equal(t, want, tokensource.IsFatal(err), "%#v", err)
+	}
+}
+
+func TestMarkingNoErrorIsNoError(t *testing.T) {
+	assert.NoError(t, tokensource.Permanent(nil))
+	assert.NoError(t, tokensource.Refused(nil))
+	assert.NoError(t, tokensource.RetryAfter(nil, time.Second))
+}

@@ -1,0 +1,205 @@
+package tokensource_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+var errBadScope = tokensource.Permanent(errors.New("invalid_scope"))
+
+func TestFailedRenewalKeepsAUsableTokenAndWarns(t *testing.T) {
+	for name, err := range map[string]error{
+		"passing":        errUnavailable,
+		"permanent":      errBadScope,
+		"login ended":    &tokensource.ExpiredTokenError{Hint: "log in"},
+		"asked to pause": tokensource.RetryAfter(errUnavailable, 24*time.Hour),
+	} {
+		virtual(t, name, func(t *testing.T) {
+			w := newWorld(t, script{})
+			first := w.token()
+			w.issuer.SetScript(script{Err: err})
+			w.use(59*time.Minute + 45*time.Second)
+			assert.Equal(t, first.Value, w.token().Value)
+			assert.Error(t, w.Status().LastError)
+
+			require.NotEmpty(t, w.warnings())
+			assert.Contains(t, w.warnings()[0], "time_left=20m0s")
+			assert.LessOrEqual(t, len(w.warnings()), 20, "at most one a minute")
+
+			fetches := w.fetches()
+			assert.Less(t, len(fetches), 50)
+			assert.GreaterOrEqual(t, fetches[len(fetches)-1], 59*time.Minute+40*time.Second, "once more just before expiry")
+		})
+	}
+}
+
+func TestRetriesBackOffWithJitter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := newWorld(t, script{}), newWorld(t, script{})
+		for _, w := range []*world{a, b} {
+			w.token()
+			w.issuer.Outage(0, time.Hour)
+		}
+		pass(55 * time.Minute)
+		assert.NotEqual(t, a.fetches(), b.fetches())
+		at := a.fetches()
+		assert.Less(t, at[2]-at[1], time.Second)
+		assert.GreaterOrEqual(t, at[10]-at[9], 30*time.Second)
+	})
+}
+
+func TestGivesUpAtOnceOnAFatalError(t *testing.T) {
+	virtual(t, "at the start", func(t *testing.T) {
+		w := newWorld(t, script{Err: errBadScope})
+		err := w.failure()
+		assert.ErrorIs(t, err, errBadScope)
+		assert.True(t, tokensource.IsFatal(err))
+		assert.NotErrorIs(t, err, tokensource.ErrExpiredToken)
+		assert.Equal(t, minutes(0), w.fetches())
+		assert.Zero(t, time.Since(w.start))
+	})
+	virtual(t, "after a token was held", func(t *testing.T) {
+		w := newWorld(t, script{})
+		last := w.token()
+		w.issuer.SetScript(script{Err: errBadScope})
+		pass(time.Hour)
+		err := w.failure()
+		assert.Equal(t, time.Hour, time.Since(w.start))
+		assert.ErrorIs(t, err, errBadScope)
+		assert.Equal(t, last.Expiry, expired(t, err).Expiry)
+		assert.False(t, expired(t, err).Outage)
+	})
+}
+
+func TestGivesUpOnAPassingErrorAfterTheRetryBudget(t *testing.T) {
+	virtual(t, "at the start", func(t *testing.T) {
+		w := newWorld(t, script{Err: errUnavailable})
+		err := w.failure()
+		assert.Equal(t, 30*time.Second, time.Since(w.start))
+		assert.ErrorIs(t, err, errUnavailable)
+		assert.False(t, tokensource.IsFatal(err))
+		assert.Greater(t, len(w.fetches()), 4)
+	})
+	virtual(t, "after a token was held", func(t *testing.T) {
+		w := newWorld(t, script{}, tokensource.WithRetryBudget(time.Minute))
+		w.token()
+		w.issuer.SetScript(script{Err: errUnavailable})
+		pass(time.Hour)
+		err := w.failure()
+		assert.Equal(t, 61*time.Minute, time.Since(w.start))
+		assert.ErrorIs(t, err, errUnavailable)
+		assert.True(t, expired(t, err).Outage)
+	})
+	virtual(t, "at once if the issuer asks for a longer pause", func(t *testing.T) {
+		w := newWorld(t, script{Err: tokensource.RetryAfter(errUnavailable, time.Minute)})
+		assert.Zero(t, timed(func() { assert.Error(t, w.call()) }))
+		pass(59 * time.Second)
+		assert.Error(t, w.call())
+		assert.Len(t, w.fetches(), 1)
+	})
+}
+
+func TestFailedHandshakeIsPermanent(t *testing.T) {
+	for name, mismatch := range map[string]func(client, server *tls.Config){
+		"untrusted certificate": func(client, _ *tls.Config) { client.RootCAs = nil },
+		"wrong host name":       func(client, _ *tls.Config) { client.ServerName = "other.test" },
+		"no common version": func(client, server *tls.Config) {
+			client.MaxVersion, server.MinVersion = tls.VersionTLS12, tls.VersionTLS13
+		},
+		"client certificate required": func(_, server *tls.Config) { server.ClientAuth = tls.RequireAnyClientCert },
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewUnstartedServer(http.NotFoundHandler())
+			server.Config.ErrorLog = log.New(io.Discard, "", 0)
+			server.StartTLS()
+			defer server.Close()
+			config := server.Client().Transport.(*http.Transport).TLSClientConfig
+			mismatch(config, server.TLS)
+
+			err := worldOf(t, func(context.Context) (token, error) {
+				conn, err := tls.Dial("tcp", server.Listener.Addr().String(), config)
+				if err == nil {
+					defer conn.Close()
+					_, err = conn.Read(make([]byte, 1))
+				}
+				return token{}, err
+			}, tokensource.WithRetryBudget(0)).failure()
+			assert.True(t, tokensource.IsFatal(err), "%v", err)
+		})
+	}
+}
+
+func TestFatalEndsTheCallAndNotTheRenewer(t *testing.T) {
+	for name, cause := range map[string]error{"permanent": errBadScope, "passing": errUnavailable} {
+		virtual(t, name, func(t *testing.T) {
+			w := newWorld(t, script{Err: cause})
+			first := w.failure()
+			before := len(w.fetches())
+			for range 600 {
+				assert.Zero(t, timed(func() { assert.EqualError(t, w.failure(), first.Error()) }))
+				pass(100 * time.Millisecond)
+			}
+			assert.InDelta(t, 12, len(w.fetches())-before, 1, "one attempt every 5 seconds")
+
+			w.issuer.SetScript(script{})
+			pass(5 * time.Second)
+			assert.NoError(t, w.call())
+			assert.NoError(t, w.Status().LastError)
+		})
+	}
+}
+
+func TestErrorKeepsTheFirstCause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, last := errors.New("proxy demands a login"), errors.New("connection refused")
+		w := newWorld(t, script{Err: first})
+		time.AfterFunc(time.Millisecond, func() { w.issuer.SetScript(script{Err: last}) })
+		err := w.failure()
+		assert.ErrorIs(t, err, first)
+		assert.ErrorIs(t, err, last)
+		assert.ErrorContains(t, err, "proxy demands a login; later: connection refused")
+	})
+}
+
+func TestLapsedLoginIsNotHiddenByALaterOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{})
+		w.token()
+		w.issuer.LogOut()
+		w.issuer.Outage(50*time.Minute, time.Hour)
+		pass(time.Hour)
+		e := expired(t, w.failure())
+		assert.Equal(t, "log in again", e.Hint)
+		assert.False(t, e.Outage)
+	})
+}
+
+func TestParentsEndReachesTheChildsCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		parent := newWorld(t, script{}, tokensource.WithName("parent"))
+		child := worldOf(t, func(ctx context.Context) (token, error) {
+			return token{Value: time.Now().String(), Expiry: time.Now().Add(15 * time.Minute)}, parent.Do(ctx, parent.api.Call)
+		}, tokensource.WithName("child"))
+		child.token()
+		parent.issuer.LogOut()
+		child.use(time.Hour)
+		pass(15 * time.Minute)
+		e := expired(t, child.failure())
+		assert.Equal(t, "child", e.Source)
+		assert.Equal(t, "parent", expired(t, e.Err).Source)
+		assert.Equal(t, "log in again", e.Hint)
+	})
+}

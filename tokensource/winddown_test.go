@@ -1,0 +1,96 @@
+package tokensource_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+func (w *world) windDown(margin time.Duration) context.Context {
+	job, cancel := w.WindDown(w.t.Context(), margin)
+	w.t.Cleanup(cancel)
+	synctest.Wait()
+	return job
+}
+
+func TestWindDownCancelsWhileTheTokenStillWorks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{})
+		job := w.windDown(5 * time.Minute)
+		pass(130 * time.Minute) // renewed at 40, 80 and 120 with nobody calling
+		w.issuer.LogOut()
+		<-job.Done()
+
+		assert.Equal(t, 175*time.Minute, time.Since(w.start))
+		assert.Equal(t, "log in again", expired(t, context.Cause(job)).Hint)
+		assert.ErrorContains(t, context.Cause(job), "expires at 03:00 UTC")
+		assert.Contains(t, w.kinds(), tokensource.EventWindingDown)
+		assert.NoError(t, w.call())
+	})
+}
+
+func TestWindDownNeverCancelsAHealthyJob(t *testing.T) {
+	for name, c := range map[string]struct {
+		script script
+		then   func(*world)
+	}{
+		"tokens shorter than the margin":       {script{Lifetime: 2 * time.Minute}, func(*world) {}},
+		"a token repeated to its last minute":  {script{RepeatUntil: time.Minute}, func(*world) {}},
+		"a token repeated until 45 s are left": {script{RepeatUntil: 45 * time.Second}, func(*world) {}},
+		"an assumed expiry":                    {script{OmitExpiry: true}, func(w *world) { w.issuer.LogOut() }},
+		"an outage that ends just in time":     {script{}, func(w *world) { w.issuer.Outage(0, 49*time.Minute+45*time.Second) }},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			w := newWorld(t, c.script)
+			job := w.windDown(10 * time.Minute)
+			c.then(w)
+			pass(6 * time.Hour)
+			assert.NoError(t, context.Cause(job))
+		})
+	}
+}
+
+func TestWindDownGivesARepeatedTokenUntilThirtySecondsAreLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := worldOf(t, always(token{Value: "a", Expiry: time.Now().Add(time.Hour)}, nil))
+		job := w.windDown(10 * time.Minute)
+		<-job.Done()
+		assert.Equal(t, time.Hour-30*time.Second, time.Since(w.start))
+		expired(t, context.Cause(job))
+	})
+}
+
+func TestWindDownEndsWithoutAFirstToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		job := newWorld(t, script{Err: errBadScope}).windDown(time.Minute)
+		assert.ErrorIs(t, expired(t, context.Cause(job)), errBadScope)
+	})
+}
+
+func TestWindDownEndsOnClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{})
+		job := w.windDown(time.Minute)
+		require.NoError(t, w.Close())
+		synctest.Wait()
+		assert.ErrorContains(t, context.Cause(job), "closed")
+	})
+}
+
+func TestCancelledWindDownLetsTheRenewerGoQuiet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{})
+		job, cancel := w.WindDown(t.Context(), time.Minute)
+		synctest.Wait()
+		cancel()
+		pass(24 * time.Hour)
+		assert.Equal(t, context.Canceled, context.Cause(job))
+		assert.Len(t, w.fetches(), 2)
+	})
+}
