@@ -1,0 +1,27 @@
+package childenv
+
+// azureLogins are the variables that hold a secret, or that make azidentity or
+// the azurerm provider choose another login than the endpoint.
+var azureLogins = []string{
+	"AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_CLIENT_CERTIFICATE_PASSWORD",
+	"AZURE_USERNAME", "AZURE_PASSWORD", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_TOKEN_CREDENTIALS",
+
+	"ARM_CLIENT_SECRET", "ARM_CLIENT_SECRET_FILE_PATH",
+	"ARM_CLIENT_CERTIFICATE", "ARM_CLIENT_CERTIFICATE_PATH", "ARM_CLIENT_CERTIFICATE_PASSWORD",
+	"ARM_USE_OIDC", "ARM_OIDC_TOKEN", "ARM_OIDC_TOKEN_FILE_PATH", "ARM_OIDC_REQUEST_TOKEN", "ARM_OIDC_REQUEST_URL",
+	"ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_MSI_API_VERSION",
+
+	"MSI_ENDPOINT", "MSI_SECRET", "IMDS_ENDPOINT", "IDENTITY_SERVER_THUMBPRINT",
+}
+
+// UseAzure points the Azure SDKs at url, to which they send secret in a
+// header, and the azurerm provider at secretURL.
+func (e *Env) UseAzure(url, secret, secretURL string) {
+	e.unset(azureLogins...)
+	e.set("IDENTITY_ENDPOINT", url)
+	e.set("IDENTITY_HEADER", secret)
+	e.set("ARM_USE_MSI", "true")
+	e.set("ARM_MSI_ENDPOINT", secretURL)
+	e.set("ARM_USE_CLI", "false")
+	e.bypassProxy()
+}

@@ -1,0 +1,125 @@
+package childenv_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/internal/command/childenv"
+)
+
+const marker = "FwoGZXIvYXdzEBYaDHMARKERmarker0123456789abcdefgh"
+
+// useAWS returns the environment that results from the given shared files.
+func useAWS(tb testing.TB, configText, credentialsText, profile string, extra ...string) (childenv.Env, error) {
+	dir := tb.TempDir()
+	env := childenv.Env(extra)
+	for name, text := range map[string]string{"AWS_CONFIG_FILE": configText, "AWS_SHARED_CREDENTIALS_FILE": credentialsText} {
+		require.NoError(tb, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		env = append(env, name+"="+filepath.Join(dir, name))
+	}
+	err := env.UseAWS("http://127.0.0.1:1/aws", "secret", profile, dir)
+	return env, err
+}
+
+// load reads a profile as the AWS SDK would under env.
+func load(tb testing.TB, env childenv.Env, profile string) (config.SharedConfig, error) {
+	return config.LoadSharedConfigProfile(tb.Context(), profile, func(o *config.LoadSharedConfigOptions) {
+		configPath, credentialsPath := env.AWSFiles()
+		o.ConfigFiles, o.CredentialsFiles = []string{configPath}, []string{credentialsPath}
+	})
+}
+
+func assertNoLogin(t *testing.T, got config.SharedConfig) {
+	assert.False(t, got.Credentials.HasKeys())
+	assert.Empty(t, got.RoleARN+got.CredentialProcess+got.SSOSessionName+got.SSOAccountID+got.SourceProfileName+got.LoginSession)
+}
+
+func TestTheChildsProfileKeepsItsSettingsAndLosesItsLogin(t *testing.T) {
+	const keys = "aws_access_key_id = AKIA\naws_secret_access_key = " + marker + "\n"
+	for name, c := range map[string]struct{ config, credentials, profile string }{
+		"default keys":      {"[default]\nregion = eu-west-3\n", "[default]\n" + keys, ""},
+		"profile default":   {"[profile default]\nregion = eu-west-3\n" + keys, "", ""},
+		"region beside key": {"[default]\nregion = us-east-1", "[default]\nregion = eu-west-3\n" + keys, ""},
+		"role":              {"[profile dev]\nrole_arn = arn\nsource_profile = default\nregion = eu-west-3\n", "[default]\n" + keys, "dev"},
+		"sso":               {"[profile dev]\nsso_session = s\nsso_account_id = 1\nregion = eu-west-3\n", "", "dev"},
+		"process":           {"[profile dev]\ncredential_process = tool\nregion=eu-west-3\n", "", "dev"},
+		"saved on Windows":  {"\uFEFF[profile dev]\r\nregion = eu-west-3\r\nlogin_session = a\r\n", "", "dev"},
+		"as people type":    {"[ profile  dev ] # mine\n  ; note\n  REGION : eu-west-3\n    Credential_Process=tool\n", "", "dev"},
+		"quoted name":       {"[profile 'my dev']\nregion = eu-west-3\n[profile other]\nregion = x\n", "", "my dev"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env, err := useAWS(t, c.config, c.credentials, c.profile)
+			require.NoError(t, err)
+			got, err := load(t, env, env.Get("AWS_PROFILE"))
+			require.NoError(t, err)
+			assert.Equal(t, "eu-west-3", got.Region)
+			assertNoLogin(t, got)
+		})
+	}
+}
+
+func TestNestedSettingsAndOtherProfilesSurvive(t *testing.T) {
+	env, err := useAWS(t, "[profile dev]\ns3 =\n    max_bandwidth = 4MB/s\noutput = text\n",
+		"[other]\naws_access_key_id = AKIA\naws_secret_access_key = "+marker+"\n", "", "AWS_PROFILE=dev")
+	require.NoError(t, err)
+
+	written, err := os.ReadFile(env.Get("AWS_CONFIG_FILE"))
+	require.NoError(t, err)
+	assert.Contains(t, string(written), env.Get("AWS_PROFILE")+"]\noutput = text\ns3 = \n  max_bandwidth = 4MB/s\n")
+	assert.NotContains(t, string(written), marker)
+	other, err := load(t, env, "other")
+	require.NoError(t, err)
+	assert.Equal(t, marker, other.Credentials.SecretAccessKey)
+}
+
+func TestTheEnvironmentHoldsNoKeys(t *testing.T) {
+	extra := []string{"AWS_REGION=eu-west-3", "ARM_SUBSCRIPTION_ID=s"}
+	for _, name := range []string{
+		"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN", "AWS_WEB_IDENTITY_TOKEN_FILE",
+		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+		"AZURE_CLIENT_SECRET", "ARM_CLIENT_SECRET", "ARM_OIDC_TOKEN", "IDENTITY_HEADER", "MSI_SECRET",
+	} {
+		extra = append(extra, name+"="+marker)
+	}
+	env, err := useAWS(t, "", "", "", extra...)
+	require.NoError(t, err)
+	env.UseAzure("url", "secret", "url/secret")
+	assert.NotContains(t, strings.Join(env, "\n"), marker)
+	assert.Subset(t, env, extra[:2])
+}
+
+func TestTheEndpointIsNeverReachedThroughAProxy(t *testing.T) {
+	for before, after := range map[string]string{"": "127.0.0.1", "a.test": "a.test,127.0.0.1", "*": "*"} {
+		env := childenv.Env{"HTTP_PROXY=http://proxy.test", "NO_PROXY=" + before}
+		env.UseAzure("url", "secret", "url/secret")
+		assert.Equal(t, after, env.Get("NO_PROXY"))
+		assert.Equal(t, after, env.Get("no_proxy"))
+	}
+}
+
+func TestAnOversizedSharedFileIsRefused(t *testing.T) {
+	_, err := useAWS(t, "", marker+strings.Repeat("\n", 16<<20), "")
+	require.ErrorContains(t, err, "larger than 16 MiB")
+	assert.NotContains(t, err.Error(), marker)
+}
+
+func FuzzNoLoginReachesTheChildsProfile(f *testing.F) {
+	for _, seed := range []string{
+		"aws_access_key_id=a\naws_secret_access_key=b", "s3 =\n  credential_process = x", "region = a\n\trole_arn: b\r\n", "=\n[",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		env, err := useAWS(t, "", "[default]\n"+body, "")
+		require.NoError(t, err)
+		if got, err := load(t, env, env.Get("AWS_PROFILE")); err == nil {
+			assertNoLogin(t, got)
+		}
+	})
+}

@@ -1,0 +1,91 @@
+package childenv
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// maxSharedFile is the size of the largest AWS shared file that is read.
+const maxSharedFile = 16 << 20
+
+// readSharedFile returns the text of an AWS shared file. One that is missing
+// or forbidden is empty, as it is to the SDKs.
+func readSharedFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxSharedFile+1))
+	if len(text) > maxSharedFile {
+		return "", fmt.Errorf("%s is larger than %d MiB", path, maxSharedFile>>20)
+	}
+	return strings.TrimPrefix(string(text), "\uFEFF"), err
+}
+
+// settings holds the lines of a profile by key, less those about its login.
+// A key with no value of its own, such as s3, has indented lines below it.
+type settings map[string][]string
+
+// read adds the settings in the named section of an AWS shared file.
+func (s settings) read(text, section string) {
+	var (
+		inside bool
+		parent string // the key that takes indented lines
+		depth  int    // its own indentation
+	)
+	for raw := range strings.Lines(text) {
+		line := strings.TrimSpace(raw)
+		if header, ok := strings.CutPrefix(line, "["); ok {
+			inside, parent = sectionName(header) == section, ""
+			continue
+		}
+		cut := strings.IndexAny(line, "=:")
+		if !inside || cut <= 0 || line[0] == '#' || line[0] == ';' {
+			continue
+		}
+		key, value := strings.ToLower(strings.TrimSpace(line[:cut])), strings.TrimSpace(line[cut+1:])
+		switch indent := len(raw) - len(strings.TrimLeft(raw, " \t")); {
+		case isLogin(key):
+		case parent != "" && indent > depth:
+			s[parent] = append(s[parent], "  "+key+" = "+value)
+		default:
+			s[key], parent, depth = []string{key + " = " + value}, "", indent
+			if value == "" {
+				parent = key
+			}
+		}
+	}
+}
+
+// sectionName tidies what follows the opening bracket of a section's header.
+func sectionName(header string) string {
+	header, _, _ = strings.Cut(header, "]")
+	return strings.Join(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(header)), " ")
+}
+
+var loginKeys = []string{
+	"aws_access_key_id", "aws_secret_access_key", "aws_session_token", "aws_security_token",
+	"credential_process", "credential_source", "source_profile", "web_identity_token_file",
+	"role_arn", "role_session_name", "external_id", "mfa_serial", "duration_seconds", "login_session",
+}
+
+func isLogin(key string) bool {
+	return slices.Contains(loginKeys, key) || strings.HasPrefix(key, "sso_")
+}
+
+func (s settings) String() string {
+	var text strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		text.WriteString(strings.Join(s[key], "\n") + "\n")
+	}
+	return text.String()
+}
