@@ -1,0 +1,133 @@
+package azure
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const (
+	longestReply  = 1 << 20 // of an issuer's, in bytes
+	longestReason = 1000    // of what an error quotes from one
+)
+
+// classify sorts an error of a credential's as a Source must, and rewords
+// azidentity's as one line that holds none of the given secrets.
+func classify(err error, secrets ...string) error {
+	if tokensource.IsFatal(err) {
+		return err
+	}
+	if _, ok := errors.AsType[*azidentity.AuthenticationRequiredError](err); ok {
+		return &tokensource.ExpiredTokenError{Err: err, Hint: hintLogIn}
+	}
+	if r, ok := replyIn(err); ok {
+		return r.classify(reword(err, r.String(), secrets))
+	}
+
+	// azidentity has flattened the cause, so only text is left to go by.
+	text, _, _ := strings.Cut(err.Error(), "To troubleshoot, visit")
+	text = quotedReply.ReplaceAllString(text, "the reply is not the expected JSON")
+	_, fromSDK := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	if fromSDK || len(secrets) > 0 {
+		err = reword(err, text, secrets)
+	}
+	return sortByText(text).apply(err)
+}
+
+// quotedReply matches where MSAL quotes a reply that it could not decode,
+// which may well hold a token.
+var quotedReply = regexp.MustCompile(`(?s)json decode error.*`)
+
+// A reply is an issuer's answer to a request that failed.
+type reply struct {
+	Error       string `json:"error"`
+	Description string `json:"error_description"`
+	Message     string `json:"message"` // App Service's word for Description
+	Codes       []int  `json:"error_codes"`
+
+	status int
+	pause  time.Duration
+}
+
+// replyIn returns the reply that err reports, if it reports one.
+func replyIn(err error) (reply, bool) {
+	failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	if !ok || failed.RawResponse == nil {
+		return reply{}, false
+	}
+	r := reply{status: failed.RawResponse.StatusCode, pause: retryAfter(failed.RawResponse)}
+	if body, err := runtime.Payload(failed.RawResponse); err == nil && len(body) <= longestReply {
+		_ = json.Unmarshal(body, &r) // a proxy's page leaves the status to go by
+	}
+	return r, true
+}
+
+func retryAfter(resp *http.Response) time.Duration {
+	value := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(time.Until(date), 0)
+	}
+	return 0
+}
+
+// number returns the AADSTS number, or 0.
+func (r reply) number() int {
+	if len(r.Codes) > 0 {
+		return r.Codes[0]
+	}
+	return numberIn(r.Description)
+}
+
+func (r reply) String() string {
+	text := fmt.Sprintf("%d %s", r.status, cmp.Or(r.Error, http.StatusText(r.status)))
+	if n := r.number(); n != numberIn(r.Description) {
+		text += fmt.Sprintf(": AADSTS%d", n)
+	}
+	if reason := cmp.Or(r.Description, r.Message); reason != "" {
+		text += ": " + reason
+	}
+	return text
+}
+
+func (r reply) classify(err error) error {
+	o := sortReply(r)
+	if o.kind == passing && r.pause > 0 {
+		return tokensource.RetryAfter(err, r.pause)
+	}
+	return o.apply(err)
+}
+
+// reword returns an error with the given text, made safe and short.
+func reword(err error, text string, secrets []string) error {
+	text = redact.Text(text[:min(len(text), 16*longestReason)], secrets...)
+	text = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")
+	if len(text) > longestReason {
+		text = strings.ToValidUTF8(text[:longestReason], "") + "..."
+	}
+	return &reworded{text, func() error { return err }}
+}
+
+// A reworded error lets errors.As find azidentity's own, but does not unwrap
+// to it, since that prints the issuer's whole reply.
+type reworded struct {
+	text     string
+	original func() error // a function, which no dump by reflection can look into
+}
+
+func (e *reworded) Error() string      { return e.text }
+func (e *reworded) As(target any) bool { return errors.As(e.original(), target) }

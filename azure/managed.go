@@ -1,0 +1,74 @@
+package azure
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const (
+	imdsHost = "169.254.169.254"
+	// imdsPatience outlasts the 70 seconds for which an updating IMDS says 410.
+	imdsPatience = 80 * time.Second
+)
+
+// managedIdentity returns the login of the identity that the platform provides.
+func (c Config) managedIdentity() (login, error) {
+	options := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: c.ClientOptions}
+	switch {
+	case strings.HasPrefix(c.ClientID, "/"):
+		options.ID = azidentity.ResourceID(c.ClientID)
+	case c.ClientID != "":
+		options.ID = azidentity.ClientID(c.ClientID)
+	}
+	if c.ManagedIdentityEndpoint != "" {
+		endpoint, err := parseURL(c.ManagedIdentityEndpoint, varMSIEndpoint)
+		if err != nil {
+			return login{}, err
+		}
+		options.PerCallPolicies = append(slices.Clip(options.PerCallPolicies), otherIMDS{endpoint})
+	}
+	inner, err := azidentity.NewManagedIdentityCredential(options)
+	return managedIdentityLogin(inner), err
+}
+
+func managedIdentityLogin(inner azcore.TokenCredential) login {
+	return login{
+		name:     "azure managed identity",
+		defaults: []tokensource.Option{tokensource.WithRetryBudget(imdsPatience)},
+		open: func(request policy.TokenRequestOptions) fetchFunc {
+			// Claims never reach the platform, so going past azidentity's cache,
+			// which the whole process shares, is always safe.
+			request.Claims = noClaims
+			return func(ctx context.Context, _ string) (tokensource.Token[string], error) {
+				token, err := sorted(ask(ctx, inner, request))
+				token.Hint = "check this machine's clock and the identity, or wait until the platform issues a new token"
+				return token, err
+			}
+		},
+	}
+}
+
+// otherIMDS sends what is meant for the instance metadata service to another
+// endpoint, for which azidentity has no option.
+type otherIMDS struct{ endpoint *url.URL }
+
+func (p otherIMDS) Do(req *policy.Request) (*http.Response, error) {
+	if raw := req.Raw(); raw.URL.Host == imdsHost {
+		raw.Host = p.endpoint.Host
+		raw.URL.Scheme, raw.URL.Host = p.endpoint.Scheme, p.endpoint.Host
+		if strings.Trim(p.endpoint.Path, "/") != "" {
+			raw.URL.Path = p.endpoint.Path
+		}
+	}
+	return req.Next()
+}
