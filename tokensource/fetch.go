@@ -6,25 +6,31 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/internal/secondhand"
 )
 
 // A flight is a running fetch.
 type flight struct {
-	began     time.Time
-	cancel    context.CancelFunc
-	done      chan struct{} // closed once the Source has returned or been abandoned
-	replacing bool          // a refusal is waiting on it; covered by Renewer.mu
+	began      time.Time
+	cancel     context.CancelFunc
+	done       chan struct{} // closed once the Source has returned or been abandoned
+	secondHand atomic.Bool   // the Source answered from a store
+
+	// Renewer.mu covers these.
+	provoked  bool // a refusal started it
+	replacing bool // a refusal is waiting on it
 }
 
 // startFetch needs mu held and no fetch running.
 func (r *Renewer[T]) startFetch(now lifetime.Instant) {
-	ctx := lifetime.WithRules(fetchlog.With(context.Background(), r.log()), r.rules)
-	ctx, cancel := context.WithTimeout(ctx, r.fetchTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), r.fetchTimeout)
 	f := &flight{began: now.Mono(), cancel: cancel, done: make(chan struct{})}
+	ctx = secondhand.Watch(lifetime.WithRules(fetchlog.With(ctx, r.log()), r.rules), &f.secondHand)
 	r.flight = f
 	go func() {
 		got := r.ask(ctx)
@@ -123,7 +129,7 @@ func (r *Renewer[T]) land(f *flight, got answer[T], now lifetime.Instant) *notic
 		e.Kind = EventRepeated
 		r.hold(next)
 	default:
-		e.Kind = EventRenewed
+		e.Kind, next.replacement = EventRenewed, f.provoked && !f.secondHand.Load()
 		r.hold(next)
 	}
 	if f.replacing && e.Kind != EventRenewed {

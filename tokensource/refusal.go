@@ -16,6 +16,10 @@ import (
 // replacement. If no different token comes, or that one is refused too, Do
 // returns an [*ExpiredTokenError] that wraps the server's error.
 //
+// A newer token that is already at hand, from a background renewal or a shared
+// store, is tried first. It may have been revoked along with the old one, so
+// it does not use up the replacement, and f may be called three times in all.
+//
 // A refused token is not banned: while it is the one held and has not
 // expired, the next call tries it.
 func (r *Renewer[T]) Do(ctx context.Context, f func(context.Context, Token[T]) error) error {
@@ -23,17 +27,24 @@ func (r *Renewer[T]) Do(ctx context.Context, f func(context.Context, Token[T]) e
 	if err != nil {
 		return err
 	}
-	refusal, err := r.try(ctx, f, token)
-	if refusal == nil {
-		return err
+	for replays, last := 0, false; ; replays++ {
+		refusal, err := r.try(ctx, f, token)
+		switch {
+		case refusal == nil:
+			return err
+		case last:
+			return r.refusedAgain(token, refusal)
+		}
+		next, err := r.replaceFor(ctx, token, refusal)
+		if err != nil {
+			return err
+		}
+		token, last = next.token, next.replacement || replays > 0
 	}
-	if token, err = r.replaceFor(ctx, token, refusal); err != nil {
-		return err
-	}
-	if refusal, err = r.try(ctx, f, token); refusal == nil {
-		return err
-	}
+}
 
+// refusedAgain is the error of a call whose replacement was refused too.
+func (r *Renewer[T]) refusedAgain(token Token[T], refusal *refusalError) error {
 	r.mu.Lock()
 	r.replacements.rest(r.fetchedAt)
 	r.mu.Unlock()
@@ -82,12 +93,13 @@ func (r *Renewer[T]) try(ctx context.Context, f func(context.Context, Token[T]) 
 // replaceFor returns a token to replay with, or the error that ends the call.
 // A refusal that may not be about expiry earns one fetch and no waiting, and
 // stands as the answer unless the Source has a better one.
-func (r *Renewer[T]) replaceFor(ctx context.Context, refused Token[T], refusal *refusalError) (Token[T], error) {
-	next, err := r.await(ctx, &waiter[T]{refused: &refused, refusal: refusal.err, patient: refusal.certain})
+func (r *Renewer[T]) replaceFor(ctx context.Context, refused Token[T], refusal *refusalError) (*grant[T], error) {
+	w := &waiter[T]{refused: &refused, refusal: refusal.err, patient: refusal.certain}
+	next, err := r.await(ctx, w)
 	if e, ok := errors.AsType[*ExpiredTokenError](err); !refusal.certain && (ok && e.Outage || err == nil && next.same(refused)) {
 		err = refusal
 	}
-	return next, err
+	return w.got, err
 }
 
 func (r *Renewer[T]) noteSuccess() {

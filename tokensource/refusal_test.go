@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/credfresh/credfresh/internal/secondhand"
 	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
 
 var errTooOld = errors.New("ExpiredToken")
@@ -33,6 +35,26 @@ func TestRefusalEarnsOneReplacementAndOneReplay(t *testing.T) {
 		})
 		assert.Len(t, w.fetches(), 2)
 		assert.Equal(t, 200, w.api.Requests())
+	})
+}
+
+func TestTokenAtHandDoesNotUseUpTheReplacement(t *testing.T) {
+	virtual(t, "from a background renewal", func(t *testing.T) {
+		w := newWorld(t, script{})
+		assert.NoError(t, w.Do(t.Context(), func(ctx context.Context, tok token) error {
+			if w.api.Requests() == 0 {
+				pass(41 * time.Minute)
+				w.issuer.Revoke()
+			}
+			return w.api.Call(ctx, tok)
+		}))
+		assert.Equal(t, 2, w.api.Refusals())
+	})
+	virtual(t, "from a store that has no end of them", func(t *testing.T) {
+		issuer, calls := tokentest.NewIssuer(script{}), 0
+		w := worldOf(t, func(ctx context.Context) (token, error) { secondhand.Mark(ctx); return issuer.Token(ctx) })
+		expired(t, w.Do(t.Context(), func(ctx context.Context, tok token) error { calls++; return refuse(ctx, tok) }))
+		assert.Equal(t, 3, calls)
 	})
 }
 

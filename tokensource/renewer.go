@@ -40,9 +40,10 @@ type Renewer[T any] struct {
 
 // A grant is a token with its timetable. It is never modified.
 type grant[T any] struct {
-	token    Token[T]
-	plan     lifetime.Plan
-	repeated bool // the Source was asked for a newer token and gave this one again
+	token       Token[T]
+	plan        lifetime.Plan
+	repeated    bool // the Source was asked for a newer token and gave this one again
+	replacement bool // the issuer made it after a server had refused the one before
 }
 
 // New returns a Renewer of the tokens that src fetches. It does no I/O: the

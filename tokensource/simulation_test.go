@@ -137,7 +137,7 @@ func (s *simulation) act(rng *rand.Rand) {
 	took := time.Since(began)
 
 	assert.LessOrEqual(s.t, took, patience, "every wait ends with the caller's context")
-	assert.LessOrEqual(s.t, took, 2*(max(retryBudget, s.grace)+longestFetch), "it gives up")
+	assert.LessOrEqual(s.t, took, 3*(max(retryBudget, s.grace)+longestFetch), "it gives up")
 	if !s.hadToken.Load() {
 		assert.LessOrEqual(s.t, took, retryBudget+longestFetch, "no grace for what never worked")
 	}
@@ -145,8 +145,9 @@ func (s *simulation) act(rng *rand.Rand) {
 		assert.NotEmpty(s.t, tried, "a usable token is not discarded: %v", err)
 		assert.Zero(s.t, waited, "nobody waits while a usable token is held")
 	}
-	if assert.LessOrEqual(s.t, len(tried), 2, "one replay") && len(tried) == 2 {
-		assert.NotEqual(s.t, tried[0].Value, tried[1].Value, "a replay has another token")
+	assert.LessOrEqual(s.t, len(tried), 3, "a token at hand, and one replacement")
+	for i := 1; i < len(tried); i++ {
+		assert.NotEqual(s.t, tried[i-1].Value, tried[i].Value, "a replay has another token")
 	}
 	if err != nil {
 		s.checkError(ctx, err, hadToken)

@@ -25,6 +25,7 @@ type waiter[T any] struct {
 
 	since time.Time // its own copy of outage.since, so that its wait has an end
 	tried bool      // it has waited for a fetch
+	got   *grant[T] // what it came away with
 }
 
 // A step is what a waiter does next: return the token, return the error, or
@@ -47,6 +48,7 @@ func (r *Renewer[T]) await(ctx context.Context, w *waiter[T]) (Token[T], error) 
 		r.announce(next.notice)
 		switch {
 		case next.held != nil:
+			w.got = next.held
 			return next.held.token, nil
 		case next.err != nil:
 			return Token[T]{}, next.err
@@ -76,6 +78,7 @@ func (r *Renewer[T]) advance(ctx context.Context, w *waiter[T], now lifetime.Ins
 	if r.flight == nil && !t.Before(attemptAt) && (!w.tried || t.Before(deadline)) {
 		r.startFetch(now)
 		if replacing {
+			r.flight.provoked = true
 			r.replacements.spend(t)
 		}
 	}
