@@ -1,0 +1,94 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// FromFunc returns a Source that calls fetch for each token and sorts
+// x/oauth2's errors as the rest of this package does.
+//
+// Most of x/oauth2's token sources have a cache. Build a new one inside fetch,
+// with the context given, and every fetch reaches the issuer. Do not do that
+// with a refresh token that rotates: use [StoredLogin].
+func FromFunc(fetch func(context.Context) (*oauth2.Token, error)) tokensource.Source[string] {
+	return fetcher(fetch)
+}
+
+// FromTokenSource returns a Source that asks ts. Prefer [FromFunc] where you
+// can build the token source yourself: one with a cache repeats its token
+// until shortly before expiry, so it is not renewed early or replaced when
+// refused, and no call to ts can be cancelled.
+func FromTokenSource(ts oauth2.TokenSource) tokensource.Source[string] {
+	return fetcher(func(context.Context) (*oauth2.Token, error) { return ts.Token() })
+}
+
+type fetcher func(context.Context) (*oauth2.Token, error)
+
+func (fetcher) String() string { return "oauth" }
+
+func (fetch fetcher) Token(ctx context.Context) (tokensource.Token[string], error) {
+	var none tokensource.Token[string]
+	asked := time.Now()
+	got, err := fetch(ctx)
+	if err != nil {
+		return none, translate(err)
+	}
+	if got == nil || got.AccessToken == "" {
+		return none, tokensource.Permanent(errors.New("the token source returned no access token"))
+	}
+	if err := checkType(got.TokenType); err != nil {
+		return none, err
+	}
+	token := tokensource.Token[string]{Value: got.AccessToken, Expiry: got.Expiry}
+	if got.ExpiresIn > 0 {
+		lifetime := time.Duration(min(got.ExpiresIn, math.MaxInt32)) * time.Second
+		if token.Expiry.IsZero() {
+			token.Expiry = asked.Add(lifetime)
+		}
+		token.IssuedAt = token.Expiry.Add(-lifetime)
+	}
+	return token, nil
+}
+
+// flattened matches a reply that was turned into text: by x/oauth2's Google
+// packages, or by whoever printed a RetrieveError with no code.
+var flattened = regexp.MustCompile(`(?s)oauth2(?:/google[\w/]*: status code (\d{3}): |: cannot fetch token: (\d{3})[^\n]*\nResponse: )(.*)`)
+
+// translate gives an error of x/oauth2's its meaning, and drops the reply's
+// body from it.
+func translate(err error) error {
+	const hint = "log in again or renew the credential"
+	if tokensource.IsFatal(err) {
+		return redact.Error(err) // the caller has sorted it
+	}
+	if e, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		resp, fields := e.Response, parseFields(e.Body)
+		if resp == nil {
+			resp = &http.Response{StatusCode: http.StatusBadRequest}
+		}
+		if e.ErrorCode != "" {
+			fields["error"], fields["error_description"] = e.ErrorCode, e.ErrorDescription
+		}
+		return classify(newRefusal(resp, fields, nil), hint)
+	}
+	if match := flattened.FindStringSubmatch(err.Error()); match != nil {
+		status, _ := strconv.Atoi(match[1] + match[2]) // one of them is three digits
+		return classify(newRefusal(&http.Response{StatusCode: status}, parseFields([]byte(match[3])), nil), hint)
+	}
+	if strings.Contains(err.Error(), "token expired and refresh token is not set") {
+		return &tokensource.ExpiredTokenError{Err: redact.Error(err), Hint: hint}
+	}
+	return redact.Error(err)
+}

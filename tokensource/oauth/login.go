@@ -1,0 +1,161 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/credfresh/credfresh/internal/fetchlog"
+	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/share"
+)
+
+// markPatience is the least time for which another's mark is respected. It is
+// several of the holder's attempts to save, and well within a Renewer's
+// default retry budget.
+const markPatience = 10 * time.Second
+
+// StoredLogin returns a Source for the login that [SaveLogin] stored under key.
+// Any number of processes may use it at once. They share the access token as
+// well, so the Source needs no [share.Source] around it. Give each Renewer a
+// Source of its own; those of one login may ask for different scopes.
+//
+// A refresh token is spent under the store's lock, and only once it has been
+// marked there as in use. The reply is awaited and saved even if the fetch is
+// cancelled, so close the Renewer before the process exits. If saving fails,
+// the Source keeps the new token, logs a warning and tries again each second.
+// Other processes leave a marked token alone until their access token is
+// nearly out.
+//
+// A key with no login gives a [*tokensource.ExpiredTokenError].
+func StoredLogin(c Config, store share.Store, key string) tokensource.Source[string] {
+	return newLogin(c, vault{store, key})
+}
+
+type login struct {
+	*endpoint
+	vault vault
+	id    string // signs this Source's marks
+	slot  string // where its access token is in the record
+
+	// turn is a lock that can be waited for under a context. It covers the rest.
+	turn      chan struct{}
+	last      access    // the latest answer
+	unsaved   *outcome  // what the store has yet to be told
+	seen      mark      // the latest mark of another's
+	seenSince time.Time // when this process first saw it
+}
+
+func newLogin(c Config, v vault) *login {
+	c.Hint = cmp.Or(c.Hint, "log in again")
+	e := newEndpoint(c)
+	c = e.config
+	scopes := strings.Join(slices.Sorted(slices.Values(c.Scopes)), " ")
+	slot := digest(strings.Join([]string{c.TokenURL, c.ClientID, scopes, c.Params.Encode()}, "\n"))
+	return &login{endpoint: e, vault: v, id: rand.Text(), slot: slot, turn: make(chan struct{}, 1)}
+}
+
+func (l *login) Token(ctx context.Context) (tokensource.Token[string], error) {
+	var none tokensource.Token[string]
+	if l.mistake != nil {
+		return none, l.mistake
+	}
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return none, fmt.Errorf("an earlier refresh is still running: %w", ctx.Err())
+	}
+	if _, err := l.save(ctx); err != nil {
+		return none, fmt.Errorf("the last refresh is not saved yet: %w", err)
+	}
+
+	var got access
+	var err error
+	lockErr := l.vault.lock(ctx, func(ctx context.Context) {
+		var outdated bool
+		if got, outdated, err = l.answer(ctx); outdated {
+			got, _, err = l.answer(ctx)
+		}
+	})
+	if err = cmp.Or(lockErr, err); err != nil {
+		return none, err
+	}
+	if ctx.Err() == nil { // or else nobody may be listening, and the next fetch should get it
+		l.last = got
+	}
+	return got.token(l.config.Hint), nil
+}
+
+// answer returns the stored access token if that will do, and otherwise
+// refreshes. outdated reports that the refresh failed and the store has had
+// another refresh token put in it meanwhile. It needs the vault's lock.
+func (l *login) answer(ctx context.Context) (got access, outdated bool, err error) {
+	var (
+		rules    = lifetime.RulesFrom(ctx)
+		stored   access
+		claimed  *outcome
+		obstacle error
+	)
+	// Being asked again means that the last answer will no longer do.
+	news := func(worst stage) bool { return stored.Token != l.last.Token && stored.stage(rules) <= worst }
+	err = l.vault.edit(ctx, func(r *record) bool {
+		if stored = r.Access[l.slot]; !news(fresh) {
+			claimed, obstacle = l.claim(r, min(stored.stage(rules), l.last.stage(rules)))
+		}
+		return claimed != nil
+	})
+	switch err = cmp.Or(err, obstacle); {
+	case err == nil && claimed == nil:
+		return stored, false, nil
+	case err == nil:
+		if got, outdated, err = l.spend(ctx, claimed); err == nil || outdated {
+			return got, outdated, err
+		}
+	}
+	if !news(nearlyOut) {
+		return access{}, false, err
+	}
+	// A failed renewal does not discard a usable token, whoever fetched it.
+	l.warn(ctx, "could not renew the login's access token", err)
+	return stored, false, nil
+}
+
+// claim marks r's refresh token as in use, or says why it must not be spent.
+// best is the stage of the best access token at hand.
+func (l *login) claim(r *record, best stage) (*outcome, error) {
+	if r.RefreshToken == "" {
+		return nil, &tokensource.ExpiredTokenError{Err: fmt.Errorf("there is no %v", l.vault), Hint: l.config.Hint}
+	}
+	claimed := &outcome{spent: r.RefreshToken}
+	// A mark of this Source's own is left from a write that was reported as
+	// failed, after which nothing was spent.
+	if r.InUse.By != "" && r.InUse.By != l.id {
+		if !r.InUse.equal(l.seen) {
+			l.seen, l.seenSince = r.InUse, time.Now()
+		}
+		if best < nearlyOut || time.Since(l.seenSince) < markPatience {
+			return nil, fmt.Errorf("%v: %w", l.vault, errInUse)
+		}
+		claimed.earlier = r.InUse
+	}
+	r.InUse = mark{By: l.id, Since: time.Now().UTC()}
+	return claimed, nil
+}
+
+var errInUse = errors.New("another process began a refresh and has not saved the result; " +
+	"its refresh token is left alone until the access token is nearly out")
+
+func (l *login) warn(ctx context.Context, message string, err error) {
+	fetchlog.From(ctx).LogAttrs(ctx, slog.LevelWarn, "credfresh: "+message,
+		slog.String("credential", l.String()),
+		slog.String("error", redact.Text(err.Error())))
+}

@@ -1,0 +1,69 @@
+package oauth
+
+import (
+	"context"
+	"sync"
+
+	"github.com/credfresh/credfresh/internal/fetchlog"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// RefreshToken returns a Source for a login that is kept in memory only. It
+// suits an issuer that does not rotate refresh tokens, or a login that need not
+// outlast the process.
+//
+// If the issuer rotates the token, the Source goes on with the new one and
+// logs a warning, once: the token given here is then spent, and no other
+// process or later run may use it. [StoredLogin] has no such limit.
+func RefreshToken(c Config, refreshToken string) tokensource.Source[string] {
+	store := &memory{}
+	s := &memoryLogin{login: newLogin(c, vault{store, memoryKey})}
+	if err := SaveLogin(context.Background(), store, memoryKey, refreshToken); err != nil {
+		s.mistake = err
+	}
+	return s
+}
+
+type memoryLogin struct {
+	*login
+	warning sync.Once
+}
+
+func (s *memoryLogin) Token(ctx context.Context) (tokensource.Token[string], error) {
+	token, err := s.login.Token(ctx)
+	rotated := false
+	_ = s.vault.edit(ctx, func(r *record) bool { // memory does not fail
+		rotated = r.Rotated
+		return false
+	})
+	if rotated {
+		s.warning.Do(func() {
+			fetchlog.From(ctx).WarnContext(ctx,
+				"credfresh: the issuer rotated the refresh token, so the login will end with this process; oauth.StoredLogin would keep it",
+				"credential", s.String())
+		})
+	}
+	return token, err
+}
+
+const memoryKey = "memory"
+
+// memory is the store of a single Source, whose turn does for the vault's lock.
+type memory struct {
+	mu    sync.Mutex
+	value []byte
+}
+
+func (m *memory) Update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
+	if key != memoryKey {
+		_, err := change(ctx, nil)
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	next, err := change(ctx, m.value)
+	if err == nil {
+		m.value = next
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package oauth
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// maxReply is the size limit of a token reply.
+const maxReply = 128 << 10
+
+// A reply is what an issuer granted.
+type reply struct {
+	access       access
+	refreshToken string // empty if none came
+}
+
+// parseReply reads the answer to a request that was sent at the time asked.
+// Whatever else is wrong with it, a refresh token in it is returned, since the
+// issuer has given up the old one.
+func parseReply(resp *http.Response, body []byte, asked time.Time, secrets []string) (reply, error) {
+	if len(body) > maxReply {
+		return reply{}, newRefusal(resp, nil, nil).because(fmt.Sprintf("a reply above the limit of %d KiB", maxReply>>10))
+	}
+	fields := parseFields(body)
+	if resp.StatusCode/100 != 2 {
+		return reply{}, newRefusal(resp, fields, secrets)
+	}
+	var got reply
+	if wellFormed(fields["refresh_token"]) {
+		got.refreshToken = fields["refresh_token"]
+	}
+	lifetime := seconds(fields["expires_in"])
+	switch {
+	case fields["access_token"] == "":
+		return got, newRefusal(resp, fields, secrets)
+	case !wellFormed(fields["access_token"]):
+		return got, newRefusal(resp, nil, nil).because("an access token that cannot go in a header")
+	case lifetime < 0:
+		return got, newRefusal(resp, nil, nil).because("a negative expires_in")
+	}
+	if err := checkType(fields["token_type"]); err != nil {
+		return got, err
+	}
+	got.access = access{Token: fields["access_token"], FetchedAt: asked}
+	if lifetime > 0 {
+		got.access.Expiry = asked.Add(lifetime)
+	}
+	if hint := seconds(fields["refresh_in"]); hint > 0 {
+		got.access.RenewAt = asked.Add(hint)
+	}
+	return got, nil
+}
+
+// parseFields returns the strings and numbers in a JSON object or a form.
+// Issuers mislabel both, so the Content-Type has no say.
+func parseFields(body []byte) map[string]string {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	fields := map[string]string{}
+	if !bytes.HasPrefix(body, []byte("{")) {
+		// A page with a link in it would parse as a form too.
+		if form, err := url.ParseQuery(string(body)); err == nil && !bytes.ContainsAny(body, "<>\" \n") {
+			for name := range form {
+				fields[name] = form.Get(name)
+			}
+		}
+		return fields
+	}
+	var object map[string]json.RawMessage
+	_ = json.Unmarshal(body, &object) // a broken object has no fields
+	for name, raw := range object {
+		var text string
+		var number json.Number
+		if json.Unmarshal(raw, &text) == nil {
+			fields[name] = text
+		} else if json.Unmarshal(raw, &number) == nil {
+			fields[name] = number.String()
+		}
+	}
+	return fields
+}
+
+// seconds returns the duration that text counts, or zero if it is no number.
+func seconds(text string) time.Duration {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsNaN(n) {
+		return 0
+	}
+	return time.Duration(max(min(n, math.MaxInt32), math.MinInt32) * float64(time.Second))
+}
+
+// wellFormed reports whether token survives a header and a JSON file unchanged.
+func wellFormed(token string) bool {
+	return token != "" && utf8.ValidString(token) && !strings.ContainsFunc(token, unicode.IsControl)
+}
+
+// checkType refuses the types of token that are known not to work as bearer
+// tokens. Issuers have many other names for those that do.
+func checkType(tokenType string) error {
+	switch name := strings.ToLower(tokenType); name {
+	case "basic", "dpop", "mac", "pop":
+		return tokensource.Permanent(errors.New("the issuer gave a " + name + " token, and only bearer tokens are supported"))
+	}
+	return nil
+}
