@@ -28,18 +28,18 @@ type entry[T any] struct {
 // newEntry returns the entry for a token that has just arrived, to follow the
 // earlier ones, which may be nil.
 //
-// It writes down a stated expiry and lifetime as they are known now, since a
+// It writes down the expiry and lifetime as they are known now, since a
 // process that comes later cannot tell how long the token had when it was new.
 func newEntry[T any](token tokensource.Token[T], rules lifetime.Rules, earlier ...*entry[T]) *entry[T] {
 	now := time.Now().Round(0)
 	e := &entry[T]{token, now}
 	plan := e.plan(rules)
-	if t := &e.token; !plan.Assumed {
-		if !t.RenewAt.IsZero() && !t.Expiry.IsZero() && !t.ExpiryAssumed {
-			t.RenewAt = t.RenewAt.Add(plan.Expiry().Sub(t.Expiry)) // it is on the same clock
-		}
-		t.Expiry, t.IssuedAt, t.ExpiryAssumed = plan.Expiry(), plan.Expiry().Add(-plan.Lifetime), false
+	t := &e.token
+	if !t.RenewAt.IsZero() && !t.Expiry.IsZero() && !t.ExpiryAssumed {
+		t.RenewAt = t.RenewAt.Add(plan.Expiry().Sub(t.Expiry)) // it is on the same clock
 	}
+	t.Expiry, t.IssuedAt, t.ExpiryAssumed = plan.Expiry(), plan.Expiry().Add(-plan.Lifetime), plan.Assumed
+
 	for _, prev := range earlier {
 		if prev == nil || !prev.credible(now) {
 			continue
@@ -48,10 +48,10 @@ func newEntry[T any](token tokensource.Token[T], rules lifetime.Rules, earlier .
 			e.fetchedAt = prev.fetchedAt.Add(time.Nanosecond)
 		}
 		// A token that comes again is no younger for it.
-		if !plan.Assumed && e.same(prev) && !prev.plan(rules).Assumed {
-			e.token.IssuedAt = prev.token.IssuedAt
-			if prev.token.Expiry.Before(e.token.Expiry) {
-				e.token.Expiry = prev.token.Expiry
+		if e.same(prev) && !t.ExpiryAssumed && !prev.token.ExpiryAssumed {
+			t.IssuedAt = prev.token.IssuedAt
+			if prev.token.Expiry.Before(t.Expiry) {
+				t.Expiry = prev.token.Expiry
 			}
 		}
 	}

@@ -12,13 +12,12 @@ import (
 	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/secondhand"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
 // longestWait limits the wait for the lock when the context sets no deadline.
 const longestWait = 30 * time.Second
-
-var rules = lifetime.Rules{Buffer: 20 * time.Minute, Assumed: 10 * time.Minute}
 
 // Source returns a Source that shares the tokens of src with every process
 // that uses the same store and key. Give each Renewer a Source of its own.
@@ -89,7 +88,7 @@ func (s *source[T]) answer(ctx context.Context) (*entry[T], error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if got, fetchErr = s.choose(ctx, stored, asked); fetchErr != nil || got == stored || !got.usable(rules) {
+		if got, fetchErr = s.choose(ctx, stored, asked); fetchErr != nil || got == stored || !got.usable(lifetime.RulesFrom(ctx)) {
 			return old, nil
 		}
 		next, err := got.encode()
@@ -122,9 +121,10 @@ func (s *source[T]) answer(ctx context.Context) (*entry[T], error) {
 
 // choose returns stored if that will do, and otherwise fetches.
 func (s *source[T]) choose(ctx context.Context, stored *entry[T], asked time.Time) (*entry[T], error) {
-	last := s.last.Load()
+	last, rules := s.last.Load(), lifetime.RulesFrom(ctx)
 	news := stored.news(last, asked)
 	if news && !stored.due(rules) {
+		secondhand.Mark(ctx)
 		return stored, nil
 	}
 	token, err := s.src.Token(ctx)
@@ -134,6 +134,7 @@ func (s *source[T]) choose(ctx context.Context, stored *entry[T], asked time.Tim
 	case news && !stored.same(last) && stored.usable(rules):
 		// A failed renewal does not discard a usable token, whoever fetched it.
 		s.warn(ctx, "could not renew the shared token", redact.Error(err, stored.text()))
+		secondhand.Mark(ctx)
 		return stored, nil
 	default:
 		return nil, err
