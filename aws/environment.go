@@ -1,0 +1,66 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const environmentHint = "export new keys in AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, " +
+	"or unset those to use a profile, and start again"
+
+// An environmentSource has the keys that the program was started with.
+type environmentSource struct {
+	keys  Keys
+	note  note
+	asked atomic.Bool
+}
+
+func (*environmentSource) String() string { return "aws environment" }
+
+func (s *environmentSource) Token(ctx context.Context) (token, error) {
+	again := s.asked.Swap(true)
+	if !again {
+		s.note.warnIfUnreadable(ctx)
+	}
+	t, err := environmentToken(s.keys, s.note)
+	if err == nil && again && !t.Expiry.IsZero() && !t.ExpiryAssumed {
+		return token{}, &tokensource.ExpiredTokenError{
+			Expiry: t.Expiry,
+			Err:    errors.New("keys in the environment cannot be renewed while the program runs"),
+			Hint:   environmentHint,
+		}
+	}
+	return t, err
+}
+
+// environmentToken dates keys by the note that was exported with them.
+func environmentToken(keys Keys, n note) (token, error) {
+	t := token{Value: keys, Hint: environmentHint}
+	if !keys.temporary() {
+		return t, nil
+	}
+	t.Expiry, t.ExpiryAssumed = n.expiry(time.Now())
+	if !t.Expiry.IsZero() && !t.Expiry.After(time.Now()) {
+		return token{}, &tokensource.ExpiredTokenError{
+			Expiry: t.Expiry,
+			Err:    fmt.Errorf("%s is in the past (unset it if it is left over from other keys)", n.name),
+			Hint:   environmentHint,
+		}
+	}
+	return t, nil
+}
+
+func noteInEnvironment() note {
+	for _, name := range noteVariables {
+		if text := os.Getenv(name); text != "" {
+			return note{name, text}
+		}
+	}
+	return note{}
+}

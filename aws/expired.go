@@ -1,0 +1,130 @@
+package aws
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// A verdict says what a service's error means for the keys that signed the request.
+type verdict int
+
+const (
+	notExpiry verdict = iota
+	perhaps           // worth one look for other keys, but no proof
+	expired
+)
+
+// refusals is what "expired" looks like, by error code. A reply to HEAD has no
+// body, so the SDK makes its code from the status.
+var refusals = map[string]func(reply) verdict{
+	"ExpiredToken":          always,        // STS, IAM, S3
+	"ExpiredTokenException": always,        // the JSON protocols
+	"TokenRefreshRequired":  always,        // S3
+	"RequestExpired":        unlessSkewed,  // EC2's word both for this and for a wrong clock
+	"BadRequest":            bareHead,      // S3's ExpiredToken, to a HEAD
+	"InvalidAccessKeyId":    afterExpiry,   // MinIO, which forgets expired keys
+	"Forbidden":             forbiddenHead, // the same, to a HEAD
+}
+
+// A reply is what the table's rules have to go on.
+type reply struct {
+	*http.Response
+	head  bool
+	token token
+}
+
+// judge looks err up in the table. An error that the operation's model
+// declares is about its input, such as a web identity token, and not the keys.
+func judge(err error, in middleware.FinalizeInput, t token) verdict {
+	said, unmodelled := errors.AsType[*smithy.GenericAPIError](err)
+	req, isHTTP := in.Request.(*smithyhttp.Request)
+	resp := responseIn(err)
+	if !unmodelled || !isHTTP || resp == nil || refusals[said.Code] == nil {
+		return notExpiry
+	}
+	return refusals[said.Code](reply{resp, req.Method == http.MethodHead, t})
+}
+
+func always(reply) verdict { return expired }
+
+// tolerance is the least clock skew for which any service refuses a request.
+const tolerance = 5 * time.Minute
+
+func unlessSkewed(r reply) verdict {
+	theirs, err := http.ParseTime(r.Header.Get("Date"))
+	switch {
+	case err != nil:
+		return perhaps
+	case theirs.Sub(r.signedAt()).Abs() < tolerance:
+		return expired
+	}
+	return notExpiry
+}
+
+// signedAt returns our clock as the service saw it. The SDK corrects that for
+// any skew it has measured.
+func (r reply) signedAt() time.Time {
+	if r.Request != nil {
+		if t, err := time.Parse("20060102T150405Z", r.Request.Header.Get("X-Amz-Date")); err == nil {
+			return t
+		}
+	}
+	return time.Now()
+}
+
+func bareHead(r reply) verdict {
+	if !r.head || !r.token.Value.temporary() {
+		return notExpiry
+	}
+	return max(perhaps, afterExpiry(r))
+}
+
+func afterExpiry(r reply) verdict {
+	switch {
+	case !r.token.Value.temporary():
+		return notExpiry
+	case r.token.ExpiryAssumed:
+		return perhaps
+	case time.Now().Before(r.token.Expiry):
+		return notExpiry
+	}
+	return expired
+}
+
+// forbiddenHead leaves Amazon's own 403 alone. There it is never expiry, and
+// is the everyday answer about a missing object.
+func forbiddenHead(r reply) verdict {
+	if !r.head || r.Header.Get("Server") == "AmazonS3" {
+		return notExpiry
+	}
+	return afterExpiry(r)
+}
+
+// authenticated reports whether the outcome of a request shows that its keys
+// work. A poll that has only ever heard "not found" has shown that too.
+func authenticated(err error) bool {
+	if err == nil {
+		return true
+	}
+	resp := responseIn(err)
+	if resp == nil {
+		return false
+	}
+	_, said := errors.AsType[smithy.APIError](err)
+	_, unmodelled := errors.AsType[*smithy.GenericAPIError](err)
+	return resp.StatusCode == http.StatusNotFound || said && !unmodelled
+}
+
+// responseIn returns the response that err reports, if there was one.
+func responseIn(err error) *http.Response {
+	e, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok || e.Response == nil || e.Response.Response == nil || e.Response.StatusCode == 0 {
+		return nil
+	}
+	return e.Response.Response
+}

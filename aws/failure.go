@@ -1,0 +1,100 @@
+package aws
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
+	"github.com/aws/smithy-go"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// fetchRetryer is for the SDK clients that fetch keys. Backoff is the
+// Renewer's job, so it allows only the second attempt with which the SDK
+// corrects a skewed clock.
+func fetchRetryer() awssdk.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts = 2
+		o.Retryables = []retry.IsErrorRetryable{retry.RetryableError{}}
+		o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 0, nil })
+	})
+}
+
+// loginEnded holds the codes with which an issuer asks for a new login.
+var loginEnded = map[string]bool{
+	"ExpiredToken":           true, // STS, about the parent keys
+	"InvalidClientTokenId":   true, // STS, about parent keys that it no longer knows
+	"ExpiredTokenException":  true, // STS, about a web identity token; SSO, about a refresh token
+	"IDPRejectedClaim":       true, // STS, about a web identity token
+	"UnauthorizedException":  true, // SSO, about an access token
+	"InvalidGrantException":  true, // SSO, when the portal session is over
+	"InvalidClientException": true, // SSO, when the client's registration has lapsed
+}
+
+// classify marks a provider's error as the end of a login, a fault in the
+// configuration, or passing. hint says how the login is renewed.
+func classify(err error, hint string) error {
+	if parent, ok := errors.AsType[*noKeysError](err); ok {
+		return parent.err
+	}
+	if tokensource.IsFatal(err) {
+		return err
+	}
+	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok && strings.Contains(err.Error(), "process output") {
+		// The SDK's text quotes all of the output.
+		return tokensource.Permanent(errors.New("credential_process did not print valid version 1 JSON"))
+	}
+
+	code, status := "", 0
+	if said, ok := errors.AsType[smithy.APIError](err); ok {
+		code = said.ErrorCode()
+	}
+	if answer, ok := errors.AsType[statusError](err); ok {
+		status = answer.HTTPStatusCode()
+	}
+	_, throttled := retry.DefaultThrottleErrorCodes[code]
+	switch {
+	case throttled, code == "SlowDownException", code == "IDPCommunicationError",
+		status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
+		return withPause(err)
+	case loginEnded[code], status == http.StatusUnauthorized, cachedLoginEnded(err):
+		return &tokensource.ExpiredTokenError{Err: err, Hint: hint}
+	case status >= http.StatusBadRequest:
+		return tokensource.Permanent(err)
+	case strings.Contains(err.Error(), "Missing Region"): // the endpoint rules have no typed errors
+		return tokensource.Permanent(fmt.Errorf("%w; set AWS_REGION or the profile's region", err))
+	}
+	return err
+}
+
+type statusError interface {
+	error
+	HTTPStatusCode() int
+}
+
+// cachedLoginEnded reports whether the SDK found the login on disk to be over.
+func cachedLoginEnded(err error) bool {
+	if e, ok := errors.AsType[*ssocreds.TokenExpiredError](err); ok {
+		return e.Err == nil // with a cause it is any failure to refresh, even the network's
+	}
+	_, invalid := errors.AsType[*ssocreds.InvalidTokenError](err)
+	return invalid || strings.Contains(err.Error(), "please reauthenticate") // the error type of "aws login" is internal
+}
+
+// withPause adds the pause that the issuer asked for, if it did.
+func withPause(err error) error {
+	if resp := responseIn(err); resp != nil {
+		if seconds, bad := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 32); bad == nil {
+			return tokensource.RetryAfter(err, time.Duration(seconds)*time.Second)
+		}
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/credfresh/credfresh/internal/lifetime"
+)
+
+// fileOf returns the path of the file in which the SDK found a profile's keys.
+func fileOf(profile *config.SharedConfig) string {
+	return strings.TrimPrefix(profile.Credentials.Source, "SharedConfigCredentials: ")
+}
+
+// fileToken returns the keys that are written in a profile, dated by the notes
+// beside them. last is what the profile held before.
+func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (token, error) {
+	keys := keysOf(profile.Credentials)
+	// Scripts write the three values one at a time.
+	switch {
+	case !keys.temporary() && strings.HasPrefix(keys.AccessKeyID, "ASIA"):
+		return token{}, errors.New("the profile has a temporary access key and no aws_session_token")
+	case !keys.temporary():
+		return token{Value: keys}, nil
+	case keys.SessionToken == last.SessionToken && keys.AccessKeyID != last.AccessKeyID:
+		return token{}, errors.New("the profile has a new access key beside the old session token")
+	}
+
+	t, now := token{Value: keys}, time.Now()
+	for _, n := range notesBeside(keys, profile) {
+		if keys != last {
+			n.warnIfUnreadable(ctx)
+		}
+		// A note that has passed may be left over from an earlier login, and of
+		// several the last to pass is the likeliest to be about these keys.
+		if expiry, guess := n.expiry(now); expiry.After(now) && expiry.After(t.Expiry) {
+			t.Expiry, t.ExpiryAssumed = expiry, guess
+		}
+	}
+	// So may one that is about to pass. From here on, AWS decides.
+	if keys == last && t.Expiry.Sub(now) < 2*lifetime.MaxMargin {
+		t.ExpiryAssumed = true
+	}
+	return t, nil
+}
+
+// notesBeside returns none if the file has changed since the SDK read keys from it.
+func notesBeside(keys Keys, profile *config.SharedConfig) []note {
+	data, _ := os.ReadFile(fileOf(profile))
+	settings := profileIn(string(data), profile.Profile)
+	if settings["aws_access_key_id"] != keys.AccessKeyID {
+		return nil
+	}
+	var notes []note
+	for _, name := range noteSettings {
+		notes = append(notes, note{name, settings[name]})
+	}
+	return notes
+}

@@ -1,0 +1,99 @@
+package aws
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// A loader loads the SDK's configuration again and again. It remembers what
+// the options and the environment said at the start, so that a program which
+// later changes its environment does not change who it is.
+type loader struct {
+	options  config.LoadOptions
+	caBundle []byte // options.CustomCABundle, which can be read only once
+	env      config.EnvConfig
+	envNote  note
+}
+
+func newLoader(optFns []func(*config.LoadOptions) error) (*loader, error) {
+	l := &loader{envNote: noteInEnvironment()}
+	for _, apply := range optFns {
+		if err := apply(&l.options); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if l.env, err = config.NewEnvConfig(); err != nil {
+		return nil, err
+	}
+	o := &l.options
+	if o.CustomCABundle != nil {
+		if l.caBundle, err = io.ReadAll(o.CustomCABundle); err != nil {
+			return nil, fmt.Errorf("reading the CA bundle: %w", err)
+		}
+	}
+	o.SharedConfigFiles = chooseFiles(o.SharedConfigFiles, l.env.SharedConfigFile, config.DefaultSharedConfigFiles)
+	o.SharedCredentialsFiles = chooseFiles(o.SharedCredentialsFiles, l.env.SharedCredentialsFile, config.DefaultSharedCredentialsFiles)
+	if !l.env.Credentials.HasKeys() && l.env.WebIdentityTokenFilePath == "" {
+		// Naming the profile would otherwise put it ahead of those two.
+		o.SharedConfigProfile = cmp.Or(o.SharedConfigProfile, l.env.SharedConfigProfile)
+	}
+	return l, nil
+}
+
+func chooseFiles(option []string, variable string, standard []string) []string {
+	switch {
+	case option != nil:
+		return option
+	case variable != "":
+		return []string{variable}
+	}
+	return standard
+}
+
+// source returns the Source of the keys that l's configuration leads to.
+func (l *loader) source() tokensource.Source[Keys] {
+	switch {
+	case l.options.Credentials != nil:
+		return FromProvider(l.options.Credentials)
+	case l.options.SharedConfigProfile == "" && l.env.Credentials.HasKeys():
+		return &environmentSource{keys: keysOf(l.env.Credentials), note: l.envNote}
+	}
+	return &chain{loader: l, session: newSessionName()}
+}
+
+func (l *loader) profile() string {
+	return cmp.Or(l.options.SharedConfigProfile, l.env.SharedConfigProfile, config.DefaultSharedConfigProfile)
+}
+
+func (l *loader) files() sharedFiles {
+	return sharedFiles{credentials: l.options.SharedCredentialsFiles, config: l.options.SharedConfigFiles}
+}
+
+// load reads the shared files anew and builds new providers, whose caches are
+// empty. adjust may change a copy of the options.
+func (l *loader) load(ctx context.Context, adjust func(*config.LoadOptions)) (awssdk.Config, error) {
+	if err := l.files().checkSizes(); err != nil {
+		return awssdk.Config{}, err
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, func(o *config.LoadOptions) error {
+		*o = l.options
+		if l.caBundle != nil {
+			o.CustomCABundle = bytes.NewReader(l.caBundle)
+		}
+		adjust(o)
+		return nil
+	})
+	if err != nil {
+		return awssdk.Config{}, fmt.Errorf("%w (%s)", err, l.files().describe(l.profile()))
+	}
+	return cfg, nil
+}
