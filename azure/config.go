@@ -8,6 +8,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
+	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -89,8 +90,9 @@ func NewCredential(config Config, options ...tokensource.Option) (*Credential, e
 	return newCredential(l, options), nil
 }
 
+// configError masks what looks like a secret, as one given for a path would be.
 func configError(err error) error {
-	return tokensource.Permanent(fmt.Errorf("azure: %w", err))
+	return tokensource.Permanent(redact.Error(fmt.Errorf("azure: %w", err)))
 }
 
 // tidy returns a copy of c with its values as they were meant. The password
@@ -122,7 +124,7 @@ func (c Config) choices() []choice {
 		{varCertificateFile, c.CertificateFile != "", c.certificate},
 		{varOIDCToken, c.OIDCToken != "" && !requested, c.fixedOIDC},
 		{varOIDCTokenFile, c.OIDCTokenFile != "", c.fileOIDC},
-		{varRequestURL, requested, c.requestedOIDC},
+		{varRequested, requested, c.requestedOIDC},
 		{varUseMSI, c.UseManagedIdentity, c.managedIdentity},
 	}, func(ch choice) bool { return !ch.given })
 }

@@ -35,7 +35,7 @@ func (c Config) managedIdentity() (login, error) {
 		if err != nil {
 			return login{}, err
 		}
-		options.PerCallPolicies = append(slices.Clip(options.PerCallPolicies), otherIMDS{endpoint})
+		options.PerCallPolicies = append(slices.Clip(options.PerCallPolicies), otherIMDS(endpoint))
 	}
 	inner, err := azidentity.NewManagedIdentityCredential(options)
 	return managedIdentityLogin(inner), err
@@ -60,15 +60,14 @@ func managedIdentityLogin(inner azcore.TokenCredential) login {
 
 // otherIMDS sends what is meant for the instance metadata service to another
 // endpoint, for which azidentity has no option.
-type otherIMDS struct{ endpoint *url.URL }
-
-func (p otherIMDS) Do(req *policy.Request) (*http.Response, error) {
-	if raw := req.Raw(); raw.URL.Host == imdsHost {
-		raw.Host = p.endpoint.Host
-		raw.URL.Scheme, raw.URL.Host = p.endpoint.Scheme, p.endpoint.Host
-		if strings.Trim(p.endpoint.Path, "/") != "" {
-			raw.URL.Path = p.endpoint.Path
+func otherIMDS(endpoint *url.URL) policyFunc {
+	return func(req *policy.Request) (*http.Response, error) {
+		if raw := req.Raw(); raw.URL.Host == imdsHost {
+			raw.Host, raw.URL.Host, raw.URL.Scheme = endpoint.Host, endpoint.Host, endpoint.Scheme
+			if strings.Trim(endpoint.Path, "/") != "" {
+				raw.URL.Path = endpoint.Path
+			}
 		}
+		return req.Next()
 	}
-	return req.Next()
 }

@@ -19,9 +19,11 @@ import (
 // once. If that fails, the call ends in a [*tokensource.ExpiredTokenError].
 // Any other response comes back whole, challenges included, and a request that
 // carries no token of c's is left alone.
-func (c *Credential) Policy() policy.Policy { return replayPolicy{c.slots} }
+func (c *Credential) Policy() policy.Policy { return policyFunc(c.replay) }
 
-type replayPolicy struct{ slots *slots }
+type policyFunc func(*policy.Request) (*http.Response, error)
+
+func (f policyFunc) Do(req *policy.Request) (*http.Response, error) { return f(req) }
 
 // These end a Renewer's Do with a response that stands as the answer, and
 // keep it from counting as proof that the token works.
@@ -30,12 +32,12 @@ var (
 	errDoubtful = errors.New("the response may be about an expired token")
 )
 
-func (p replayPolicy) Do(req *policy.Request) (*http.Response, error) {
+func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
 	x := exchange{req: req}
 	if values := req.Raw().Header["Authorization"]; len(values) == 1 {
 		x.token, _ = strings.CutPrefix(values[0], "Bearer ")
 	}
-	s := p.slots.owner(x.token)
+	s := c.slots.owner(x.token)
 	if s == nil {
 		return req.Next()
 	}

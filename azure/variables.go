@@ -28,6 +28,7 @@ var (
 	varOIDCToken       = named("OIDCToken", "ARM_OIDC_TOKEN")
 	varOIDCTokenFile   = named("OIDCTokenFile", "ARM_OIDC_TOKEN_FILE_PATH")
 	varRequestURL      = named("OIDCRequestURL", "ARM_OIDC_REQUEST_URL")
+	varRequested       = named("OIDCRequestURL", "ARM_USE_OIDC", "ARM_OIDC_REQUEST_URL", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID")
 	varRequestToken    = named("OIDCRequestToken", "ARM_OIDC_REQUEST_TOKEN")
 	varConnection      = named("ServiceConnectionID", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID")
 	varUseMSI          = named("UseManagedIdentity", "ARM_USE_MSI")

@@ -59,21 +59,24 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 	return newCredential(l, options)
 }
 
-// pastCache asks inner in the ordinary way, and goes past its cache only if
-// that gives the token already held.
+// pastCache asks inner for a token that is not from its cache. If that is
+// turned down, it falls back on the ordinary way of asking.
 func pastCache(inner azcore.TokenCredential, request policy.TokenRequestOptions) fetchFunc {
 	forced := request
 	forced.Claims = noClaims
 	return func(ctx context.Context, held string) (tokensource.Token[string], error) {
-		cached, err := ask(ctx, inner, request)
-		if err != nil || cached.Token != held {
-			return sorted(cached, err)
+		if held == "" {
+			return sorted(ask(ctx, inner, request))
 		}
-		fresh, err := ask(ctx, inner, forced)
-		if err != nil && objectsToClaims(err) {
-			return sorted(cached, nil)
+		fresh, refusal := sorted(ask(ctx, inner, forced))
+		if refusal == nil || !tokensource.IsFatal(refusal) && !objectsToClaims(refusal) {
+			return fresh, refusal
 		}
-		return sorted(fresh, err)
+		cached, err := sorted(ask(ctx, inner, request))
+		if err == nil && cached.Value == held && !objectsToClaims(refusal) {
+			return fresh, refusal // the cache must not hide that the login has ended
+		}
+		return cached, err
 	}
 }
 

@@ -1,0 +1,50 @@
+package azure_test
+
+import (
+	"testing"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/azure"
+)
+
+// The real az renews tokens in internal/interop/azuresdk.
+
+func TestAzIsGivenATenantOrElseASubscription(t *testing.T) {
+	fakeAz(t, `IFS=_; echo "{\"accessToken\":\"$*\",\"expires_on\":4102444800}"`) // the token is the arguments
+	for _, tc := range []struct {
+		config              azure.Config
+		requested, has, not string
+	}{
+		{azure.Config{SubscriptionID: "sub"}, "", `--subscription.sub`, "--tenant"},
+		{azure.Config{SubscriptionID: "sub", TenantID: "home"}, "", `--tenant.home`, "--subscription"},
+		{azure.Config{TenantID: "home", AuxiliaryTenants: []string{"aux"}}, "aux", `--tenant.aux`, "home"},
+	} {
+		cred := must(azure.NewCredential(tc.config))
+		token, err := cred.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: armRequest.Scopes, TenantID: tc.requested})
+		require.NoError(t, err)
+		assert.Regexp(t, tc.has, token.Token)
+		assert.NotContains(t, token.Token, tc.not)
+		require.NoError(t, cred.Close())
+	}
+}
+
+func TestWhatAzCannotDoFailsWithoutRunningIt(t *testing.T) {
+	fakeAz(t, `echo '{"accessToken":"from-az","expires_on":4102444800}'`)
+	cred := must(azure.NewCredential(azure.Config{TenantID: "home"}))
+	defer cred.Close()
+	for _, tc := range []struct {
+		request    policy.TokenRequestOptions
+		kind, text string
+	}{
+		{policy.TokenRequestOptions{Scopes: armRequest.Scopes, Claims: challenge}, "log in", `"az login"`},
+		{policy.TokenRequestOptions{Scopes: armRequest.Scopes, TenantID: "other"}, "configuration", "ARM_AUXILIARY_TENANT_IDS"},
+		{scopes("a", "b"), "configuration", "one scope"},
+	} {
+		_, err := cred.GetToken(t.Context(), tc.request)
+		assert.Equal(t, tc.kind, kindOf(err))
+		assert.ErrorContains(t, err, tc.text)
+	}
+}

@@ -1,0 +1,124 @@
+package azure_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/azure"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+func scopes(names ...string) policy.TokenRequestOptions {
+	return policy.TokenRequestOptions{Scopes: names}
+}
+
+func TestThereIsOneRenewerPerScopeSetTenantAndCAEFlag(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred := w.secretLogin()
+		first := cred.Renewer(scopes("a", "b"))
+		assert.Same(w, first, cred.Renewer(scopes("b", "a", "b")))
+		assert.Same(w, first, cred.Renewer(policy.TokenRequestOptions{Scopes: []string{"a", "b"}, Claims: challenge}))
+		assert.NotSame(w, first, cred.Renewer(scopes("a")))
+		assert.NotSame(w, first, cred.Renewer(policy.TokenRequestOptions{Scopes: []string{"a", "b"}, TenantID: "t"}))
+		assert.NotSame(w, first, cred.Renewer(policy.TokenRequestOptions{Scopes: []string{"a", "b"}, EnableCAE: true}))
+		assert.Empty(w, w.Issuer.Requests())
+	})
+}
+
+func TestPast256TheLeastRecentRenewerIsForgottenButWorks(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred := w.secretLogin()
+		busy, idle := cred.Renewer(scopes("busy")), cred.Renewer(scopes("idle"))
+		defer idle.Close()
+		w.token(cred, scopes("idle"))
+		for i := range 255 {
+			require.Same(w, busy, cred.Renewer(scopes("busy")))
+			cred.Renewer(scopes(fmt.Sprint(i)))
+		}
+		assert.NotSame(w, idle, cred.Renewer(scopes("idle")))
+		_, err := idle.Token(w.Context())
+		assert.NoError(w, err)
+	})
+}
+
+func TestACallersScopesMayBeReused(t *testing.T) {
+	inWorld(t, func(w *world) {
+		request := scopes("first")
+		w.token(w.secretLogin(), request)
+		request.Scopes[0] = "second"
+		time.Sleep(41 * time.Minute)
+		assert.Equal(w, "first", w.Issuer.Requests()[1].Scope)
+	})
+}
+
+func TestAColdHerdCausesOneFetch(t *testing.T) {
+	eitherLogin(t, func(w *world, cred *azure.Credential) {
+		w.Issuer.SetLatency(time.Second)
+		var wg sync.WaitGroup
+		for range 500 {
+			wg.Go(func() {
+				_, err := cred.GetToken(w.Context(), armRequest)
+				assert.NoError(w, err)
+			})
+		}
+		wg.Wait()
+		assert.Len(w, w.Issuer.Requests(), 1)
+	})
+}
+
+func TestACallerWhoLeavesDoesNotEndTheFetch(t *testing.T) {
+	eitherLogin(t, func(w *world, cred *azure.Credential) {
+		w.Issuer.SetLatency(5 * time.Second)
+		ctx, cancel := context.WithTimeout(w.Context(), time.Second)
+		defer cancel()
+		_, err := cred.GetToken(ctx, armRequest)
+		require.ErrorIs(w, err, context.DeadlineExceeded)
+		w.token(cred, armRequest)
+		assert.Equal(w, 5*time.Second, time.Since(w.start))
+	})
+}
+
+func TestAClosedCredentialFailsEveryRequest(t *testing.T) {
+	eitherLogin(t, func(w *world, cred *azure.Credential) {
+		w.token(cred, armRequest)
+		require.NoError(w, cred.Close())
+		for _, request := range []policy.TokenRequestOptions{armRequest, scopes("new"), {Scopes: armRequest.Scopes, Claims: challenge}} {
+			_, err := cred.GetToken(w.Context(), request)
+			assert.True(w, tokensource.IsFatal(err), err)
+		}
+		time.Sleep(time.Hour)
+		assert.Len(w, w.Issuer.Requests(), 1)
+	})
+}
+
+func TestAMistakeInTheCodeIsAPermanentError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := azure.Wrap(nil).GetToken(t.Context(), armRequest)
+		assert.True(t, tokensource.IsFatal(err))
+		assert.ErrorContains(t, err, "credential is nil")
+	})
+	eitherLogin(t, func(w *world, cred *azure.Credential) {
+		_, err := cred.GetToken(w.Context(), scopes())
+		assert.True(w, tokensource.IsFatal(err))
+		assert.ErrorContains(w, err, "no scope")
+	})
+}
+
+func TestACredentialPrintsWithoutItsTokens(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred := w.secretLogin()
+		token := w.token(cred, armRequest)
+		for _, verb := range []string{"%v", "%+v", "%#v", "%s"} {
+			assert.Equal(w, "azure client secret", fmt.Sprintf(verb, cred))
+			assert.NotContains(w, fmt.Sprintf(verb, cred.Policy()), token.Token)
+		}
+	})
+}

@@ -1,0 +1,130 @@
+package azure_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/azure"
+	"github.com/credfresh/credfresh/internal/fakecloud"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const identityURL = fakecloud.MemoryURL + "/identity"
+
+var appService = env{"IDENTITY_ENDPOINT": identityURL, "IDENTITY_HEADER": "header"}
+
+// A platform issues a managed identity's tokens, in memory.
+type platform struct {
+	repeatUntil time.Duration // a token is repeated until only this much is left
+	status      func() int    // if set, and not 200, the answer
+
+	queries []url.Values
+	minutes []int // of each new token
+}
+
+func (w *world) servePlatform(p *platform) *platform {
+	var (
+		token  string
+		expiry time.Time
+	)
+	w.Handle("GET /identity", http.HandlerFunc(func(out http.ResponseWriter, req *http.Request) {
+		assert.Equal(w, "fakecloud.invalid", req.Host)
+		p.queries = append(p.queries, req.URL.Query())
+		if p.status != nil && p.status() != http.StatusOK {
+			http.Error(out, `{"message":"Unable to load the proper Managed Identity."}`, p.status())
+			return
+		}
+		if p.repeatUntil == 0 || time.Until(expiry) < p.repeatUntil {
+			token, expiry = w.Issuer.Token(req.FormValue("resource"))
+			p.minutes = append(p.minutes, int(time.Since(w.start).Minutes()))
+		}
+		fmt.Fprintf(out, `{"access_token":%q,"expires_on":"%d","token_type":"Bearer"}`, token, expiry.Unix())
+	}))
+	return p
+}
+
+func TestAManagedIdentityLastsAThreeHourCreate(t *testing.T) {
+	const resourceID = "/subscriptions/s/resourceGroups/g/providers/Microsoft.ManagedIdentity/userAssignedIdentities/i"
+	for name, tc := range map[string]struct {
+		env        env
+		key, value string
+	}{
+		"App Service":     {appService, "api-version", "2019-08-01"},
+		"virtual machine": {env{"ARM_USE_MSI": "True", "ARM_MSI_ENDPOINT": identityURL}, "api-version", "2018-02-01"},
+		"by client ID":    {env{"ARM_MSI_ENDPOINT": identityURL, "ARM_CLIENT_ID": fakecloud.ClientID}, "client_id", fakecloud.ClientID},
+		"by resource ID":  {env{"ARM_MSI_ENDPOINT": identityURL, "ARM_CLIENT_ID": resourceID}, "msi_res_id", resourceID},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				p := w.servePlatform(&platform{})
+				setenv(w, tc.env)
+				cred := w.envLogin()
+				require.NoError(w, w.create(cred, cred.Policy()))
+				assert.Zero(w, w.ARM.Refusals())
+				require.Equal(w, everyFortyMinutes, p.minutes)
+				assert.Equal(w, tc.value, p.queries[0].Get(tc.key))
+			})
+		})
+	}
+}
+
+func TestAPlatformThatRepeatsItsTokenIsAskedAFewTimes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.servePlatform(&platform{repeatUntil: 5 * time.Minute})
+		setenv(w, appService)
+		inner, err := azidentity.NewManagedIdentityCredential(&azidentity.ManagedIdentityCredentialOptions{ClientOptions: w.clientOptions()})
+		require.NoError(w, err)
+		cred := w.closing(azure.Wrap(inner))
+		require.NoError(w, w.create(cred, cred.Policy()))
+		assert.Zero(w, w.ARM.Refusals())
+		assert.Equal(w, []int{0, 57, 115, 172}, p.minutes)
+		assert.Len(w, p.queries, 13)
+	})
+}
+
+func TestARefusedTokenThatThePlatformRepeatsIsTyped(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.servePlatform(&platform{repeatUntil: 5 * time.Minute})
+		setenv(w, appService)
+		cred := w.envLogin()
+		w.at(10*time.Minute, w.Issuer.Revoke)
+		var expired *tokensource.ExpiredTokenError
+		require.ErrorAs(w, w.create(cred, cred.Policy()), &expired)
+		assert.Contains(w, expired.Hint, "wait until the platform issues a new token")
+	})
+}
+
+func TestAMetadataServiceThatIsUpdatingIsWaitedFor(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusGone} {
+		inWorld(t, func(w *world) {
+			w.servePlatform(&platform{status: func() int {
+				if time.Since(w.start) < 70*time.Second {
+					return status
+				}
+				return http.StatusOK
+			}})
+			w.Setenv("ARM_MSI_ENDPOINT", identityURL)
+			assert.True(w, w.Issuer.Valid(w.token(w.envLogin(), armRequest).Token))
+		})
+	}
+}
+
+func TestAMissingIdentityFailsAtOnce(t *testing.T) {
+	for _, variables := range []env{appService, {"ARM_MSI_ENDPOINT": identityURL}} {
+		inWorld(t, func(w *world) {
+			p := w.servePlatform(&platform{status: func() int { return http.StatusBadRequest }})
+			setenv(w, variables)
+			_, err := w.envLogin().GetToken(w.Context(), armRequest)
+			assert.Equal(w, "configuration", kindOf(err))
+			assert.ErrorContains(w, err, "Unable to load the proper Managed Identity")
+			assert.Len(w, p.queries, 1)
+		})
+	}
+}

@@ -1,0 +1,208 @@
+package azure_test
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/azure"
+	"github.com/credfresh/credfresh/internal/fakecloud"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const armExpired = `{"error":{"code":"ExpiredAuthenticationToken","message":"` + marker + `"}}`
+
+var accepted = replying(http.StatusOK, "")
+
+// A script answers requests in turn, repeats its last answer, and records them.
+type script struct {
+	answers        []transportFunc
+	tokens, bodies []string
+}
+
+func (s *script) Do(req *http.Request) (*http.Response, error) {
+	var body []byte
+	if req.Body != nil {
+		defer req.Body.Close()
+		var err error
+		if body, err = io.ReadAll(req.Body); err != nil {
+			return nil, err
+		}
+	}
+	s.tokens, s.bodies = append(s.tokens, req.Header.Get("Authorization")), append(s.bodies, string(body))
+	return s.answers[min(len(s.tokens), len(s.answers))-1](req)
+}
+
+// send sends req through azcore's pipeline to a server that gives answers.
+func send(cred azcore.TokenCredential, p policy.Policy, req *policy.Request, answers ...transportFunc) (*script, *http.Response, error) {
+	server := &script{answers: answers}
+	resp, err := runtime.NewPipeline("test", "v1",
+		runtime.PipelineOptions{PerRetry: []policy.Policy{runtime.NewBearerTokenPolicy(cred, armRequest.Scopes, nil)}},
+		&policy.ClientOptions{Transport: server, PerRetryPolicies: []policy.Policy{p}},
+	).Do(req)
+	return server, resp, err
+}
+
+func (w *world) request(method string) *policy.Request {
+	return must(runtime.NewRequest(w.Context(), method, fakecloud.MemoryURL))
+}
+
+func TestEachServicesExpiryEarnsOneReplay(t *testing.T) {
+	const storage = `<Error><Code>%</Code><AuthenticationErrorDetail>Lifetime validation failed. The token is expired.</AuthenticationErrorDetail></Error>`
+	for name, refusal := range map[string]transportFunc{
+		"Resource Manager":       replying(401, armExpired),
+		"Resource Manager, HEAD": replying(401, "", "WWW-Authenticate", `Bearer error="invalid_token", error_description="The access token has expired."`),
+		"Graph":                  replying(401, `{"error":{"code":"InvalidAuthenticationToken","message":"Access token has expired or is not yet valid."}}`),
+		"Graph, newer":           replying(401, `{"error":{"code":"InvalidAuthenticationToken","message":"Lifetime validation failed"}}`),
+		"Key Vault":              replying(401, `{"error":{"code":"Unauthorized","message":"Error validating token: IDX10223"}}`),
+		"Storage":                replying(401, strings.Replace(storage, "%", "InvalidAuthenticationInfo", 1)),
+		"Storage, 403":           replying(403, strings.Replace(storage, "%", "AuthenticationFailed", 1)),
+		"Log Analytics":          replying(403, `{"error":{"code":"InvalidTokenError","innererror":{"message":"Could not validate the request. Challenge failed: TokenExpired"}}}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				cred := w.secretLogin()
+				server, resp, err := send(cred, cred.Policy(), w.request(http.MethodGet), refusal, accepted)
+				require.NoError(w, err)
+				assert.Equal(w, http.StatusOK, resp.StatusCode)
+				require.Len(w, server.tokens, 2)
+				assert.NotEqual(w, server.tokens[0], server.tokens[1])
+
+				server, _, err = send(cred, cred.Policy(), w.request(http.MethodGet), refusal)
+				assert.ErrorIs(w, err, tokensource.ErrExpiredToken)
+				assert.Len(w, server.tokens, 2, "azcore must not retry")
+				assertHides(w, err, marker)
+			})
+		})
+	}
+}
+
+func TestOtherRefusalsComeBackWhole(t *testing.T) {
+	for body, status := range map[string]int{
+		`{"error":{"code":"InvalidAuthenticationTokenTenant","message":"wrong issuer"}}`:  401,
+		`{"error":{"code":"Unauthorized","message":"AKV10022: Invalid audience."}}`:       401,
+		`{"error":{"code":"AuthorizationFailed","message":"The assignment has expired"}}`: 403,
+		`<Error><Code>AuthenticationFailed</Code>Signature did not match.</Error>`:        403,
+		strings.Repeat("long ", 10_000):                                                   403,
+		armExpired:                                                                        400,
+	} {
+		inWorld(t, func(w *world) {
+			cred := w.secretLogin()
+			server, resp, err := send(cred, cred.Policy(), w.request(http.MethodGet), replying(status, body))
+			require.NoError(w, err)
+			assert.Equal(w, status, resp.StatusCode)
+			assert.Equal(w, body, string(must(runtime.Payload(resp))))
+			assert.Len(w, server.tokens, 1)
+			assert.Len(w, w.Issuer.Requests(), 1)
+		})
+	}
+}
+
+func TestAHeadThatHidesItsReasonIsTriedWithANewTokenButProvesNothing(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred, bare := w.secretLogin(), replying(403, "", "x-ms-error-code", "AuthenticationFailed")
+		for want, second := range map[int]transportFunc{200: accepted, 403: bare} {
+			server, resp, err := send(cred, cred.Policy(), w.request(http.MethodHead), bare, second)
+			require.NoError(w, err)
+			assert.Equal(w, want, resp.StatusCode)
+			require.Len(w, server.tokens, 2)
+			assert.NotEqual(w, server.tokens[0], server.tokens[1])
+		}
+	})
+}
+
+func TestAReplayRewindsAFileAndLeavesItOpenForARetry(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred, req, content := w.secretLogin(), w.request(http.MethodPut), strings.Repeat("k", 1024)
+		require.NoError(w, req.SetBody(must(os.Open(writeFile(w, content))), "text/plain"))
+		server, resp, err := send(cred, cred.Policy(), req, replying(401, armExpired), replying(503, ""), accepted)
+		require.NoError(w, err)
+		assert.Equal(w, http.StatusOK, resp.StatusCode)
+		assert.Equal(w, []string{content, content, content}, server.bodies)
+	})
+}
+
+func TestABodyThatCannotBeRewoundIsNotReplayedButTheTokenIsDropped(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred, req := w.secretLogin(), w.request(http.MethodPut)
+		req.Raw().Body = io.NopCloser(strings.NewReader("once"))
+		server, resp, err := send(cred, cred.Policy(), req, replying(401, armExpired), accepted)
+		require.NoError(w, err)
+		assert.Equal(w, armExpired, string(must(runtime.Payload(resp))))
+		assert.NotEqual(w, server.tokens[0], "Bearer "+w.token(cred, armRequest).Token)
+	})
+}
+
+func TestAnotherCredentialsRequestIsLeftAlone(t *testing.T) {
+	inWorld(t, func(w *world) {
+		ours := w.secretLogin()
+		w.token(ours, armRequest)
+		server, resp, err := send(w.plainSecret(), ours.Policy(), w.request(http.MethodGet), replying(401, armExpired))
+		require.NoError(w, err)
+		assert.Equal(w, http.StatusUnauthorized, resp.StatusCode)
+		assert.Len(w, server.tokens, 1)
+	})
+}
+
+func TestManyClientsShareOneReplacement(t *testing.T) {
+	eitherLogin(t, func(w *world, cred *azure.Credential) {
+		w.token(cred, armRequest)
+		w.Issuer.Revoke()
+		w.Issuer.SetLatency(time.Second)
+		var wg sync.WaitGroup
+		for range 50 {
+			client := w.client(cred, cred.Policy())
+			wg.Go(func() {
+				_, err := client.CheckExistenceByID(w.Context(), fakecloud.ResourceID, "2023-08-01", nil)
+				assert.NoError(w, err)
+			})
+		}
+		wg.Wait()
+		assert.Len(w, w.Issuer.Requests(), 2)
+	})
+}
+
+func TestEachOfManyRevocationsCostsOneRefusal(t *testing.T) {
+	eitherLogin(t, func(w *world, cred *azure.Credential) {
+		for i := range 80 {
+			w.at(time.Duration(2*i+1)*time.Minute+time.Second, w.Issuer.Revoke)
+		}
+		require.NoError(w, w.create(cred, cred.Policy()))
+		assert.Equal(w, 80, w.ARM.Refusals())
+	})
+}
+
+func FuzzRefusal(f *testing.F) {
+	f.Add(armExpired, "", false)
+	f.Add("AuthenticationFailed: token expired", `Bearer error="invalid_token"`, true)
+	f.Add("no", "Bearer", false)
+	f.Fuzz(func(t *testing.T, body, challenge string, forbidden bool) {
+		if strings.Contains(challenge, "insufficient_claims") {
+			t.Skip("azcore's to answer")
+		}
+		status := http.StatusUnauthorized
+		if forbidden {
+			status = http.StatusForbidden
+		}
+		inWorld(t, func(w *world) {
+			cred := w.secretLogin()
+			_, resp, err := send(cred, cred.Policy(), w.request(http.MethodGet), replying(status, body, "WWW-Authenticate", challenge))
+			if err != nil {
+				assert.ErrorIs(w, err, tokensource.ErrExpiredToken)
+				assertHides(w, err, marker)
+				return
+			}
+			assert.Equal(w, body, string(must(runtime.Payload(resp))))
+		})
+	})
+}
