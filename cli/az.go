@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// AzureOptions say which token to ask az for. The zero value asks for Resource
+// Manager, as the account that az has selected.
+type AzureOptions struct {
+	// Scope is one scope, such as "https://vault.azure.net/.default". A bare
+	// resource, such as "https://vault.azure.net", means its default scope.
+	Scope string
+
+	// Tenant is an ID or a domain name. With Subscription it must be an ID,
+	// and the subscription must belong to it.
+	Tenant string
+
+	// Subscription is an ID or a name. It selects the account and its tenant.
+	Subscription string
+}
+
+// Azure returns a Source of tokens from the Azure CLI, az.
+//
+// It stays on the tenant, subscription and user of its first token, even if
+// someone runs "az account set" meanwhile. To keep several scopes on one
+// account, use an [AzureAccount].
+//
+// az cannot be made to skip its cache, so it repeats a token until about five
+// minutes of it are left.
+func Azure(opts AzureOptions) tokensource.Source[string] { return new(AzureAccount).Source(opts) }
+
+// An AzureAccount keeps several Sources on one account of az, however late
+// each is first used. The zero value is ready. It is safe for concurrent use
+// and must not be copied.
+type AzureAccount struct {
+	mu   sync.Mutex
+	pins map[azSelector]*azPin
+}
+
+// azSelector is what chooses an account, in lower case.
+type azSelector struct{ tenant, subscription string }
+
+type azPin struct {
+	turn turn // held over a fetch, so that the second sees the account of the first
+	pin
+}
+
+// Source is like [Azure]. All of a's Sources that have the same Tenant and
+// Subscription stay on the account of the first token that any of them got.
+func (a *AzureAccount) Source(opts AzureOptions) tokensource.Source[string] {
+	opts = AzureOptions{Scope: tidy(opts.Scope), Tenant: tidy(opts.Tenant), Subscription: tidy(opts.Subscription)}
+	pin := a.pinFor(azSelector{strings.ToLower(opts.Tenant), strings.ToLower(opts.Subscription)})
+	return named[string]{"azure cli", func(ctx context.Context) (tokensource.Token[string], error) {
+		return pin.token(ctx, opts)
+	}}
+}
+
+func (a *AzureAccount) pinFor(selector azSelector) *azPin {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.pins == nil {
+		a.pins = map[azSelector]*azPin{}
+	}
+	if a.pins[selector] == nil {
+		a.pins[selector] = &azPin{turn: make(turn, 1)}
+	}
+	return a.pins[selector]
+}
+
+func (p *azPin) token(ctx context.Context, opts AzureOptions) (tokensource.Token[string], error) {
+	if err := opts.check(); err != nil {
+		return tokensource.Token[string]{}, err
+	}
+	if err := p.turn.take(ctx, "az"); err != nil {
+		return tokensource.Token[string]{}, err
+	}
+	defer p.turn.release()
+
+	first := p.get()
+	token, err := p.fetch(ctx, opts.program(first), azIdentity)
+	switch {
+	case err != nil && first != nil && unknownSubscription.MatchString(err.Error()):
+		// It was there before, so the login that had it has ended.
+		return token, &tokensource.ExpiredTokenError{
+			Err:  fmt.Errorf("az is no longer logged in to subscription %s", first.subscription),
+			Hint: hintAz,
+		}
+	case err == nil && opts.Tenant != "" && opts.Subscription != "":
+		if got := p.get(); got.difference(identity{tenant: opts.Tenant}) != "" {
+			return tokensource.Token[string]{}, tokensource.Permanent(
+				fmt.Errorf("subscription %q belongs to tenant %s, not %s", opts.Subscription, got.tenant, opts.Tenant))
+		}
+	}
+	return token, err
+}
+
+var guid = regexp.MustCompile(`(?i)^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$`)
+
+func (o AzureOptions) check() error {
+	if o.Tenant != "" && o.Subscription != "" && !guid.MatchString(o.Tenant) {
+		return tokensource.Permanent(errors.New("with a subscription, give the tenant's ID rather than its name, or leave it out"))
+	}
+	return cmp.Or(checkScope(o.Scope), checkValues(o.Scope, o.Tenant, o.Subscription))
+}
+
+func checkScope(scope string) error {
+	if strings.ContainsAny(scope, " ,") {
+		return tokensource.Permanent(fmt.Errorf("%q is a list, and a Source takes one scope", scope))
+	}
+	return nil
+}
+
+// bareResource matches an application's ID, or a URI with no permission in its path.
+var bareResource = regexp.MustCompile(`^(?:[\da-fA-F-]{36}|\w+://[^/]+/?)$`)
+
+func fullScope(scope string) string {
+	if bareResource.MatchString(scope) {
+		return scope + "/.default"
+	}
+	return scope
+}
+
+// program returns the call to az, for the first token's account if there is one.
+func (o AzureOptions) program(first *identity) Program {
+	args := []string{"account", "get-access-token", "--output", "json"}
+	hint := hintAz
+	// An old az has no --scope, and --resource says the same of a default scope.
+	if resource, ok := strings.CutSuffix(fullScope(o.Scope), "/.default"); ok {
+		args = append(args, "--resource", resource)
+	} else if o.Scope != "" {
+		args = append(args, "--scope", o.Scope)
+	}
+
+	// az takes one of the two. A subscription fixes the tenant and the user,
+	// and is the only one that a managed identity accepts.
+	tenant, subscription := o.Tenant, o.Subscription
+	if first != nil {
+		tenant, subscription = cmp.Or(tenant, first.tenant), cmp.Or(first.subscription, subscription)
+	}
+	if subscription != "" {
+		args = append(args, "--subscription", subscription)
+	} else if tenant != "" {
+		args = append(args, "--tenant", tenant)
+	}
+	if o.Tenant != "" {
+		hint = fmt.Sprintf("run %q", "az login --tenant "+o.Tenant)
+	}
+	return Program{Path: "az", Args: args, Hint: hint}
+}
+
+func azIdentity(r reply) identity {
+	who := entraIdentity(r.token.Value)
+	who.tenant, who.subscription = cmp.Or(string(r.Tenant), who.tenant), string(r.Subscription)
+	return who
+}

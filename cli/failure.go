@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const throttlePause = 30 * time.Second
+
+var (
+	anyAADSTS    = regexp.MustCompile(`AADSTS\d{1,9}\b`)
+	loginCommand = regexp.MustCompile(`\b(?:az|azd auth|gcloud auth(?: application-default)?) login\b`)
+)
+
+// failed describes and marks the failure of a command that ran to its end.
+func (p Program) failed(exit *exec.ExitError, out output) error {
+	found, said := diagnose(out)
+	switch code := exit.ExitCode(); {
+	case code == 126, code == 127: // a shell, env or the loader could not run something
+		found.class = misconfigured
+	case code == 2 && p.tool() == "az":
+		found.class = misconfigured
+	}
+	return p.mark(fmt.Errorf("%s failed (%w)%s", p.base(), exit, said), found, out)
+}
+
+// unreadable marks the error from reading a successful command's output.
+//
+// Output that was never a token means the wrong command. From one that has
+// worked before, it is more likely a server's error page.
+func (p Program) unreadable(err error, out output, worked bool) error {
+	if _, ours := errors.AsType[replyError](err); !ours {
+		return fmt.Errorf("reading the output of %s: %w", p.base(), err)
+	}
+	found, said := diagnose(out)
+	if found.pattern == nil && !worked {
+		found.class = misconfigured
+	}
+	return p.mark(fmt.Errorf("%s %w%s", p.base(), err, said), found, out)
+}
+
+// diagnose returns the symptom that out shows, if any, and the words to quote,
+// ready to append to a message.
+func diagnose(out output) (symptom, string) {
+	for _, s := range symptoms {
+		if at := s.pattern.FindStringIndex(out.stderr); at != nil {
+			return s, ": " + lineAround(out.stderr, at[0])
+		}
+	}
+	// Some commands report failure on stdout, which may be searched but, an
+	// error's number apart, not quoted.
+	stdout := out.stdout[:min(len(out.stdout), keptStderr)]
+	said := lastWords(out.stderr)
+	if at := anyAADSTS.FindStringIndex(out.stderr); at != nil {
+		said = lineAround(out.stderr, at[0])
+	} else {
+		said = strings.TrimSpace(anyAADSTS.FindString(stdout) + " " + said)
+	}
+	if said != "" {
+		said = ": " + said
+	}
+	for _, s := range symptoms {
+		if s.pattern.MatchString(stdout) {
+			return s, said
+		}
+	}
+	return symptom{}, said
+}
+
+// lineAround quotes the line of text that holds the byte at i.
+func lineAround(text string, i int) string {
+	start := max(strings.LastIndexByte(text[:i], '\n')+1, i-maxQuote/2)
+	line, _, _ := strings.Cut(text[start:], "\n")
+	return strings.TrimSuffix(firstWords(strings.TrimPrefix(line, "ERROR: ")), ".")
+}
+
+func (p Program) mark(err error, found symptom, out output) error {
+	switch found.class {
+	case throttled:
+		return tokensource.RetryAfter(err, throttlePause)
+	case misconfigured:
+		return tokensource.Permanent(err)
+	case ended:
+		hint := p.hint()
+		if command := loginCommand.FindString(out.stderr); hint == "" && command != "" {
+			hint = fmt.Sprintf("run %q", command)
+		}
+		if found.hint == hintAssertion || found.hint == hintSecret {
+			hint = strings.TrimSuffix(found.hint+"; "+hint, "; ") // the same login again would not help
+		} else if p.Hint == "" {
+			hint = cmp.Or(found.hint, hint, "log in again")
+		}
+		return &tokensource.ExpiredTokenError{Err: err, Hint: hint}
+	default:
+		return err
+	}
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// Command returns a Source that runs a command and reads the token that it
+// prints. It knows these outputs:
+//
+//   - an OAuth 2 token response, or a saved oauth2.Token;
+//   - the JSON of az, azd and "gcloud config config-helper";
+//   - a Kubernetes ExecCredential;
+//   - a bare token on a line of its own.
+//
+// Notices, colour codes, a byte-order mark and unknown fields are ignored. A
+// sentence, an error object or broken JSON is an error.
+func Command(name string, args ...string) tokensource.Source[string] {
+	return Program{Path: name, Args: args}.Source()
+}
+
+// A Program is a command that prints a credential. Only Path is required.
+type Program struct {
+	// Path is the file to run, or a name to look up in this process's PATH.
+	Path string
+
+	// Args follow the program's name and reach it as they are. Other users of
+	// the machine can read them, so pass secrets in Env.
+	Args []string
+
+	// Env holds "NAME=value" entries, which are added to this process's
+	// environment and override it.
+	Env []string
+
+	// Name names the credential in errors and logs. The default is the last
+	// element of Path.
+	Name string
+
+	// Hint says what the person should do when the login has ended, such as
+	// `run "vault login"`. The default suits az, azd, gcloud and aws.
+	Hint string
+
+	// Interactive gives the command this process's standard input and shows
+	// its standard error, so that it can prompt, at any renewal. It stays in
+	// this process's group, so a timeout kills it but not its children. Give
+	// the person time with [tokensource.WithFetchTimeout].
+	Interactive bool
+}
+
+// Source returns a Source that runs p and knows the outputs that [Command]
+// does. Later changes to p do not affect it.
+func (p Program) Source() tokensource.Source[string] {
+	return newSource(p, func(out output) (tokensource.Token[string], error) {
+		r, err := readReply(out)
+		return r.token, err
+	})
+}
+
+// Parsed returns a Source that runs p and, if it succeeds, has parse read what
+// it printed, less any byte-order mark and colour codes.
+//
+// parse marks its errors as a [tokensource.Source] does. It should not quote
+// stdout; if it does, whatever could be a secret is masked.
+func Parsed[T any](p Program, parse func(stdout []byte) (tokensource.Token[T], error)) tokensource.Source[T] {
+	return newSource(p, func(out output) (tokensource.Token[T], error) {
+		token, err := parse([]byte(out.stdout))
+		if err != nil {
+			return tokensource.Token[T]{}, withoutOutput(err, out.stdout)
+		}
+		return token, nil
+	})
+}
+
+func newSource[T any](p Program, read func(output) (tokensource.Token[T], error)) tokensource.Source[T] {
+	p.Args, p.Env = slices.Clone(p.Args), slices.Clone(p.Env)
+	var worked atomic.Bool
+	return named[T]{cmp.Or(p.Name, p.base()), func(ctx context.Context) (tokensource.Token[T], error) {
+		out, err := p.run(ctx)
+		if err != nil {
+			return tokensource.Token[T]{}, err
+		}
+		token, err := read(out)
+		if err != nil {
+			return tokensource.Token[T]{}, p.unreadable(err, out, worked.Load())
+		}
+		worked.Store(true)
+		token.Hint = cmp.Or(token.Hint, p.hint())
+		return token, nil
+	}}
+}
+
+// named is a Source with a name. Its state is in a closure, where no dump by
+// reflection finds the arguments or the environment.
+type named[T any] struct {
+	name string
+	tokensource.Func[T]
+}
+
+func (n named[T]) String() string { return n.name }

@@ -1,0 +1,209 @@
+package cli
+
+import (
+	"bytes"
+	"debug/elf"
+	"debug/macho"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// maxInterpreters is how deep Linux lets scripts be the interpreters of scripts.
+const maxInterpreters = 4
+
+// startFailure says why the program at path did not start. The system's own
+// word is often misleading: "no such file or directory" may be about another
+// file altogether.
+func startFailure(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	} else if execErr, ok := errors.AsType[*exec.Error](err); ok {
+		err = execErr.Err
+	}
+	// A machine that is short of something, or a program that is being
+	// upgraded, may do better in a moment.
+	for _, shortage := range []error{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ETXTBSY} {
+		if errors.Is(err, shortage) {
+			return fmt.Errorf("cannot run %s: %w", path, err)
+		}
+	}
+
+	var why string
+	switch {
+	case errors.Is(err, exec.ErrDot):
+		why = "it is found only relative to the current folder; give its path"
+	case errors.Is(err, exec.ErrNotFound) && filepath.Base(path) == path:
+		why = whyNotFound(path)
+	default:
+		why = whyNotRunnable(path, maxInterpreters)
+	}
+	if _, statErr := os.Lstat(path); statErr != nil && strings.Contains(path, " ") {
+		// A whole command line, perhaps, with a secret among its arguments.
+		path, _, _ = strings.Cut(path, " ")
+		path += " ..."
+		why += "; no shell splits the name at its spaces, so give any arguments separately"
+	}
+	if why == "" {
+		return tokensource.Permanent(fmt.Errorf("cannot run %s: %w", path, err))
+	}
+	return tokensource.Permanent(&startError{"cannot run " + path + ": " + why, err})
+}
+
+// A startError puts a diagnosis in place of the system's words.
+type startError struct {
+	text  string
+	cause error
+}
+
+func (e *startError) Error() string { return e.text }
+func (e *startError) Unwrap() error { return e.cause }
+
+func whyNotFound(name string) string {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		path := filepath.Join(dir, name)
+		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+			if why := whyNotRunnable(path, 0); why != "" {
+				return "PATH has " + path + ", but " + why
+			}
+		}
+	}
+	return "it is not on PATH"
+}
+
+// whyNotRunnable returns what is wrong with the file, or "" if it finds nothing.
+func whyNotRunnable(path string, depth int) string {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if target, err := os.Readlink(path); err == nil {
+			return fmt.Sprintf("it is a link to %q, which does not exist", target)
+		}
+		return "it does not exist"
+	case err != nil:
+		return ""
+	case info.IsDir():
+		return "it is a folder"
+	case !info.Mode().IsRegular():
+		return "it is not an ordinary file"
+	case runtime.GOOS != "windows" && info.Mode()&0o111 == 0:
+		return "it is not executable (chmod +x)"
+	}
+
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 256)) // what cannot be read is not diagnosed
+	if binary, err := elf.NewFile(file); err == nil {
+		return whyNotELF(binary)
+	}
+	if binary, err := macho.NewFile(file); err == nil {
+		return whyNotMachO(binary)
+	}
+	switch {
+	case len(head) == 0:
+		return "it is empty"
+	case bytes.HasPrefix(head, []byte("MZ")):
+		return builtFor("Windows", runtime.GOOS == "windows")
+	case runtime.GOOS == "windows":
+		return "it is not a Windows program; run it through its interpreter"
+	case bytes.HasPrefix(head, []byte("#!")):
+		return whyNotScript(string(head[2:]), depth)
+	case bytes.HasPrefix(head, []byte("\ufeff#!")):
+		return `it has a byte-order mark before "#!"; save it without one`
+	case !bytes.ContainsRune(head, 0):
+		return `it is a script with no "#!" line to name its interpreter`
+	}
+	return ""
+}
+
+func whyNotScript(head string, depth int) string {
+	line, _, _ := strings.Cut(head, "\n")
+	words := strings.Fields(line)
+	switch {
+	case len(words) == 0:
+		return `its "#!" line names no interpreter`
+	case len(words) == 1 && strings.HasSuffix(line, "\r"):
+		return fmt.Sprintf("it has Windows line endings, so its interpreter reads as %q; save it with LF", words[0]+"\r")
+	case depth == 0:
+		return ""
+	}
+	if why := whyNotRunnable(words[0], depth-1); why != "" {
+		return fmt.Sprintf("it needs the interpreter %q, and %s", words[0], strings.Replace(why, "it", "that", 1))
+	}
+	return ""
+}
+
+// elfMachines holds the values of GOARCH for each processor.
+var elfMachines = map[elf.Machine][]string{
+	elf.EM_386:       {"386"},
+	elf.EM_X86_64:    {"amd64"},
+	elf.EM_ARM:       {"arm"},
+	elf.EM_AARCH64:   {"arm64"},
+	elf.EM_LOONGARCH: {"loong64"},
+	elf.EM_MIPS:      {"mips", "mipsle", "mips64", "mips64le"},
+	elf.EM_PPC64:     {"ppc64", "ppc64le"},
+	elf.EM_RISCV:     {"riscv64"},
+	elf.EM_S390:      {"s390x"},
+}
+
+func whyNotELF(binary *elf.File) string {
+	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
+		return builtFor("Linux", false)
+	}
+	arches, known := elfMachines[binary.Machine]
+	if !known {
+		arches = []string{binary.Machine.String()}
+	}
+	if !slices.Contains(arches, runtime.GOARCH) {
+		return builtFor(arches[0], false)
+	}
+	for _, segment := range binary.Progs {
+		if segment.Type != elf.PT_INTERP {
+			continue
+		}
+		name, _ := io.ReadAll(io.LimitReader(segment.Open(), 4096)) // as above
+		loader := string(bytes.TrimRight(name, "\x00"))
+		if _, err := os.Stat(loader); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Sprintf("it needs the dynamic loader %q, and that does not exist%s", loader, libcAdvice(loader))
+		}
+	}
+	return ""
+}
+
+func libcAdvice(loader string) string {
+	switch name := filepath.Base(loader); {
+	case strings.HasPrefix(name, "ld-musl"):
+		return "; it was built for musl, so install musl or use a glibc or static build"
+	case strings.HasPrefix(name, "ld-linux"), strings.HasPrefix(name, "ld64.so"):
+		return "; it was built for glibc, so on Alpine install gcompat or use a musl or static build"
+	}
+	return ""
+}
+
+func whyNotMachO(binary *macho.File) string {
+	if runtime.GOOS != "darwin" {
+		return builtFor("macOS", false)
+	}
+	arch := strings.ToLower(strings.TrimPrefix(binary.Cpu.String(), "Cpu"))
+	return builtFor(arch, arch == runtime.GOARCH)
+}
+
+func builtFor(target string, fits bool) string {
+	if fits {
+		return ""
+	}
+	return fmt.Sprintf("it was built for %s, the wrong architecture or system for this %s/%s machine", target, runtime.GOOS, runtime.GOARCH)
+}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	hintAz     = `run "az login"`
+	hintAzd    = `run "azd auth login"`
+	hintGCloud = `run "gcloud auth login"`
+)
+
+var toolHints = map[string]string{"az": hintAz, "azd": hintAzd, "gcloud": hintGCloud}
+
+// base is what errors call the program.
+func (p Program) base() string {
+	if p.Path == "" {
+		return "command"
+	}
+	return filepath.Base(p.Path)
+}
+
+// tool is "az" for az, /usr/bin/az and AZ.CMD alike.
+func (p Program) tool() string {
+	name := strings.ToLower(p.base())
+	return strings.TrimSuffix(name, filepath.Ext(name))
+}
+
+// hint says how to log in again, or is empty if that is not known.
+func (p Program) hint() string { return cmp.Or(p.Hint, toolHints[p.tool()]) }
+
+// A turn is a lock whose wait ends with the context.
+type turn chan struct{}
+
+// azTurn is held while az runs. Parallel runs race on az's token cache, and
+// the loser reports that the user is not logged in.
+var azTurn = make(turn, 1)
+
+func (t turn) take(ctx context.Context, tool string) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("an earlier run of %s had not finished: %w", tool, ctx.Err())
+	}
+}
+
+func (t turn) release() { <-t }
