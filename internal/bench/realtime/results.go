@@ -1,0 +1,43 @@
+package realtime
+
+import (
+	"errors"
+	"time"
+
+	"github.com/credfresh/credfresh/internal/bench/library"
+)
+
+const (
+	raceRounds   = 401
+	sdkRounds    = 1001 // more, since the difference sought is small
+	spreadRounds = 3
+	fleetRounds  = 5
+
+	// FleetSpread is the time over which a fleet's renewals fall due, when they are spread.
+	FleetSpread = 4 * time.Second
+)
+
+// FleetSizes are the numbers of Renewers that are compared.
+var FleetSizes = [2]int{10_000, 100_000}
+
+// Results holds every real-time measurement.
+type Results struct {
+	Serial, Parallel      Cached
+	Transport, AWS, Azure Duel
+	Spread, Burst         [2]Fleet
+	BareTimers            [2]time.Duration
+}
+
+// Run measures everything, one thing at a time.
+func Run() (r Results, _ error) {
+	var errs [6]error
+	r.Serial, r.Parallel, errs[0] = CachedToken(raceRounds)
+	r.Transport, errs[1] = Transport(raceRounds)
+	r.AWS, errs[2] = SDKCall(sdkRounds, library.CredfreshAWS, library.AWSLifecycle)
+	r.Azure, errs[3] = SDKCall(sdkRounds, library.CredfreshAzure, library.Azure)
+	// The fleets come last, since they leave the collector more to scan for good.
+	r.Spread, errs[4] = Fleets(spreadRounds, FleetSizes, FleetSpread)
+	r.Burst, errs[5] = Fleets(fleetRounds, FleetSizes, 0)
+	r.BareTimers = BareTimers(fleetRounds, FleetSizes)
+	return r, errors.Join(errs[:]...)
+}
