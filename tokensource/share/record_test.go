@@ -141,7 +141,7 @@ func TestEveryProcessHoldsAnEqualValue(t *testing.T) {
 
 func TestAValueThatCannotBeStoredWholeIsRefused(t *testing.T) {
 	type hidden struct{ ID, secret string }
-	refused(t, "the field secret of share_test.hidden is not exported", map[string][]*hidden{"a": {{"id", marker}}})
+	refused(t, "the field secret of share_test.hidden is not exported", map[string][]*hidden{"a": {{ID: "id", secret: marker}}})
 	refused(t, "func() string is not plain data", struct{ Sign func() string }{})
 	refused(t, "error is not plain data", map[error]string{})
 }
