@@ -41,6 +41,13 @@ func (i *Issuer) Assertion(lifetime time.Duration) string {
 	return assertion
 }
 
+// RefreshToken returns the refresh token of a person who has just logged in.
+func (i *Issuer) RefreshToken() string {
+	token := rand.Text()
+	i.change(func() { i.refreshTokens[token] = true })
+	return token
+}
+
 // authenticate checks the proof in a token request. The caller holds i.mu.
 func (i *Issuer) authenticate(form url.Values) (Grant, *Failure) {
 	switch form.Get("grant_type") {
