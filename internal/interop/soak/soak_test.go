@@ -1,0 +1,92 @@
+//go:build linux
+
+// Package soak_test runs every package at once over real sockets, on tokens
+// that last a second, and looks for failures and leaks.
+package soak_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+var length = flag.Duration("soak", 0, "how long TestSoak runs; it is skipped without this")
+
+func TestSoak(t *testing.T) {
+	if *length == 0 {
+		t.Skip("run it with -soak 10m")
+	}
+	s := startServers(t)
+	goroutines, files, children := goleak.IgnoreCurrent(), openFiles(t), childProcesses(t)
+
+	var renewals, requests atomic.Int64
+	calls, closeAll := clients(t, s, tokensource.WithObserver(func(e tokensource.Event) {
+		if e.Kind == tokensource.EventRenewed {
+			renewals.Add(1)
+		}
+	}))
+	end := time.Now().Add(*length)
+	var wg sync.WaitGroup
+	for name, call := range calls {
+		for range 3 {
+			wg.Go(func() {
+				for time.Now().Before(end) && assert.NoError(t, call(t.Context()), name) {
+					requests.Add(1)
+					time.Sleep(100 * time.Millisecond)
+				}
+			})
+		}
+	}
+	time.Sleep(*length / 5) // for pools and caches to fill
+	early := liveHeap()
+	wg.Wait()
+	late := liveHeap()
+	closeAll()
+
+	t.Logf("%d requests, %d renewals; live heap %d KiB after a fifth of the run and %d KiB at its end",
+		requests.Load(), renewals.Load(), early>>10, late>>10)
+	assert.Greater(t, renewals.Load(), int64(len(calls))*int64(*length/lifetime)/2)
+	assert.Less(t, late, early+512<<10, "memory is flat")
+	goleak.VerifyNone(t, goroutines)
+	assert.Equal(t, files, openFiles(t), "open files")
+	assert.ElementsMatch(t, children, childProcesses(t), "child processes")
+}
+
+func liveHeap() uint64 {
+	runtime.GC()
+	runtime.GC() // the first only demotes what sync.Pools hold
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+func openFiles(t *testing.T) int {
+	entries, err := os.ReadDir("/proc/self/fd")
+	require.NoError(t, err)
+	return len(entries)
+}
+
+// childProcesses includes those that have ended and were never waited for.
+func childProcesses(t *testing.T) (ids []string) {
+	lists, err := filepath.Glob("/proc/self/task/*/children")
+	require.NoError(t, err)
+	for _, list := range lists {
+		if text, err := os.ReadFile(list); err == nil { // a thread may have ended meanwhile
+			ids = append(ids, strings.Fields(string(text))...)
+		}
+	}
+	require.NotEmpty(t, ids, "the servers' process is a child")
+	return ids
+}
