@@ -1,0 +1,31 @@
+package command
+
+import (
+	"cmp"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/credfresh/credfresh/azure"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// An azureLogin has a credential for each scope.
+type azureLogin struct {
+	*azure.Credential
+	defaultScope string
+}
+
+func (s *source) azureLogin(options ...tokensource.Option) (azureLogin, error) {
+	config, err := azure.ConfigFromEnv()
+	if err != nil {
+		return azureLogin{}, err
+	}
+	login, err := azure.NewCredential(config, s.options(options)...)
+	manager := cmp.Or(config.ClientOptions.Cloud.Services[cloud.ResourceManager].Endpoint, "https://management.azure.com")
+	return azureLogin{login, manager + "/.default"}, err
+}
+
+func (l azureLogin) credential(scope string) credential[string] {
+	return credential[string]{Renewer: l.Renewer(policy.TokenRequestOptions{Scopes: []string{scope}})}
+}

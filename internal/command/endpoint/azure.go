@@ -1,0 +1,61 @@
+package endpoint
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/credfresh/credfresh/internal/command/output"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+type azureToken struct {
+	AccessToken string `json:"access_token"`
+	ExpiresOn   int64  `json:"expires_on,string"` // the Azure SDKs read this
+	ExpiresIn   int64  `json:"expires_in,string"` // and the azurerm provider this
+	Resource    string `json:"resource"`
+	TokenType   string `json:"token_type"`
+}
+
+type azureError struct {
+	Error       string `json:"error"`
+	Description string `json:"error_description"`
+}
+
+// resourceForm admits URLs and GUIDs. The resource may become an argument of
+// az, so it must not pass for a flag or, with an @, for the name of a file.
+var resourceForm = regexp.MustCompile(`^[A-Za-z0-9][\w.:/~-]{0,511}$`)
+
+// ServeAzure serves a token for any scope as a managed identity does. The Azure
+// SDKs call url, with header as X-IDENTITY-HEADER. The azurerm provider cannot
+// be relied on to send a header, so it calls secretURL, which has a secret of
+// its own in its path.
+func (s *Server) ServeAzure(token func(ctx context.Context, scope string) (tokensource.Token[string], error)) (url, header, secretURL string) {
+	headerSecret, pathSecret := newSecret(), newSecret()
+	serve := func(w http.ResponseWriter, req *http.Request) {
+		if !headerSecret.matches(req.Header.Get("X-Identity-Header")) && !pathSecret.matches(req.PathValue("secret")) {
+			reply(w, http.StatusUnauthorized, azureError{"WrongSecret", wrongSecret})
+			return
+		}
+		resource := req.URL.Query().Get("resource")
+		if !resourceForm.MatchString(resource) {
+			reply(w, http.StatusBadRequest, azureError{"invalid_resource", "credfresh: the resource must be a URL or an application ID"})
+			return
+		}
+		scope := strings.TrimSuffix(resource, "/.default") + "/.default"
+		got, err := token(req.Context(), scope)
+		s.record(req.Context(), "azure "+scope, err)
+		if err != nil {
+			reply(w, http.StatusForbidden, azureError{refusalCode(err), "credfresh: " + err.Error()})
+			return
+		}
+		expiry := output.Expiry(got)
+		left := max(time.Until(expiry), time.Second) // azurerm takes zero for "never"
+		reply(w, http.StatusOK, azureToken{got.Value, expiry.Unix(), int64(left.Seconds()), resource, "Bearer"})
+	}
+	s.mux.HandleFunc("GET /azure", serve)
+	s.mux.HandleFunc("GET /azure/{secret}", serve)
+	return s.url + "/azure", string(headerSecret), s.url + "/azure/" + string(pathSecret)
+}

@@ -1,0 +1,168 @@
+package endpoint_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/aws"
+	"github.com/credfresh/credfresh/internal/command/childenv"
+	"github.com/credfresh/credfresh/internal/command/endpoint"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+var (
+	expiry = time.Now().Add(time.Hour).Truncate(time.Second).Add(900 * time.Millisecond)
+	keys   = tokensource.Token[aws.Keys]{
+		Value:  aws.Keys{AccessKeyID: "ASIA1", SecretAccessKey: "the-credential", SessionToken: "session", AccountID: "123"},
+		Expiry: expiry,
+	}
+)
+
+func listen(t *testing.T) *endpoint.Server {
+	server, err := endpoint.Listen()
+	require.NoError(t, err)
+	t.Cleanup(func() { server.Close() })
+	return server
+}
+
+func sdkClient(url, secret string) *endpointcreds.Provider {
+	return endpointcreds.New(url, func(o *endpointcreds.Options) { o.AuthorizationToken = secret })
+}
+
+func goodKeys(context.Context) (tokensource.Token[aws.Keys], error) { return keys, nil }
+
+func goodToken(_ context.Context, scope string) (tokensource.Token[string], error) {
+	return tokensource.Token[string]{Value: "the-credential for " + scope, Expiry: expiry}, nil
+}
+
+func get(t *testing.T, url string, header http.Header) (status int, body string) {
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	require.NoError(t, err)
+	req.Header = header
+	resp, err := http.DefaultClient.Do(req)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	require.NoError(t, err)
+	return resp.StatusCode, string(text)
+}
+
+func TestTheAWSSDKGetsKeysThatExpireNoLaterThanTheTrueOnes(t *testing.T) {
+	url, secret := listen(t).ServeAWS(goodKeys)
+	require.True(t, strings.HasPrefix(url, "http://127.0.0.1:"))
+
+	got, err := sdkClient(url, secret).Retrieve(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, keys.Value, aws.Keys{
+		AccessKeyID: got.AccessKeyID, SecretAccessKey: got.SecretAccessKey, SessionToken: got.SessionToken, AccountID: got.AccountID,
+	})
+	assert.WithinRange(t, got.Expires, expiry.Add(-time.Second), expiry)
+}
+
+func TestAFailureIsReportedAndTheServerCarriesOn(t *testing.T) {
+	var calls atomic.Int32
+	server := listen(t)
+	client := sdkClient(server.ServeAWS(func(ctx context.Context) (tokensource.Token[aws.Keys], error) {
+		if calls.Add(1) == 1 {
+			return tokensource.Token[aws.Keys]{}, &tokensource.ExpiredTokenError{Hint: `run "aws sso login"`}
+		}
+		return goodKeys(ctx)
+	}))
+
+	_, err := client.Retrieve(t.Context())
+	assert.ErrorContains(t, err, "LoginNeeded: credfresh: ")
+	assert.ErrorContains(t, err, `run "aws sso login"`)
+	assert.ErrorIs(t, server.Refusal(), tokensource.ErrExpiredToken)
+
+	_, err = client.Retrieve(t.Context())
+	assert.NoError(t, err)
+	assert.NoError(t, server.Refusal())
+}
+
+func TestAzidentityGetsATokenForItsScope(t *testing.T) {
+	var env childenv.Env
+	env.UseAzure(listen(t).ServeAzure(goodToken))
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	require.NotEmpty(t, env.Get("IDENTITY_ENDPOINT"), "azidentity would leave loopback")
+	require.NotEmpty(t, env.Get("IDENTITY_HEADER"), "azidentity would leave loopback")
+	credential, err := azidentity.NewManagedIdentityCredential(nil)
+	require.NoError(t, err)
+
+	for _, scope := range []string{"https://vault.example.test/.default", "https://arm.example.test//.default"} {
+		got, err := credential.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: []string{scope}})
+		require.NoError(t, err)
+		assert.Equal(t, "the-credential for "+scope, got.Token)
+		assert.WithinRange(t, got.ExpiresOn, expiry.Add(-5*time.Second), expiry)
+	}
+}
+
+func TestTheAzurermRouteNeedsNoHeaderAndGivesALifetime(t *testing.T) {
+	_, _, secretURL := listen(t).ServeAzure(goodToken)
+	status, body := get(t, secretURL+"?api-version=2018-02-01&resource=api://app", nil)
+	require.Equal(t, http.StatusOK, status)
+
+	var got map[string]string
+	require.NoError(t, json.Unmarshal([]byte(body), &got))
+	assert.Equal(t, "the-credential for api://app/.default", got["access_token"])
+	seconds, err := strconv.Atoi(got["expires_in"])
+	require.NoError(t, err)
+	assert.InDelta(t, time.Until(expiry).Seconds(), seconds, 5)
+}
+
+func TestAnAzureFailureIsA403WithTheCause(t *testing.T) {
+	_, _, secretURL := listen(t).ServeAzure(func(context.Context, string) (tokensource.Token[string], error) {
+		return tokensource.Token[string]{}, errors.New("503 from Entra")
+	})
+	status, body := get(t, secretURL+"?resource=api://app", nil)
+	assert.Equal(t, http.StatusForbidden, status)
+	assert.JSONEq(t, `{"error":"IssuerUnavailable","error_description":"credfresh: 503 from Entra"}`, body)
+}
+
+func TestNothingIsServedWithoutTheRoutesOwnSecret(t *testing.T) {
+	server := listen(t)
+	awsURL, awsSecret := server.ServeAWS(goodKeys)
+	azureURL, azureSecret, _ := server.ServeAzure(goodToken)
+	const query = "?resource=api://app"
+	for _, c := range []struct {
+		url    string
+		header http.Header
+	}{
+		{awsURL, nil},
+		{awsURL, http.Header{"Authorization": {awsSecret[1:]}}},
+		{awsURL, http.Header{"Authorization": {azureSecret}}},
+		{azureURL + query, nil},
+		{azureURL + query, http.Header{"X-Identity-Header": {awsSecret}}},
+		{azureURL + "/" + awsSecret + query, nil},
+	} {
+		status, body := get(t, c.url, c.header)
+		assert.Equal(t, http.StatusUnauthorized, status)
+		assert.NotContains(t, body, "the-credential")
+	}
+	assert.NoError(t, server.Refusal())
+}
+
+func TestAResourceMustBeAURLOrAnID(t *testing.T) {
+	_, _, secretURL := listen(t).ServeAzure(goodToken)
+	for _, resource := range []string{"", "--tenant", "@file", "two words", strings.Repeat("a", 513)} {
+		status, _ := get(t, secretURL+"?resource="+url.QueryEscape(resource), nil)
+		assert.Equal(t, http.StatusBadRequest, status, resource)
+	}
+}

@@ -1,0 +1,108 @@
+// Package endpoint serves credentials on loopback, in the protocols that the
+// AWS and Azure SDKs use inside containers and web apps.
+package endpoint
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/credfresh/credfresh/internal/command/exit"
+)
+
+// A Server hands credentials to whoever shows one of its secrets.
+type Server struct {
+	url  string
+	mux  *http.ServeMux
+	http *http.Server
+
+	mu       sync.Mutex
+	refusals map[string]error // by credential, until it is served again
+}
+
+// Listen starts a Server on a free port of 127.0.0.1.
+func Listen() (*Server, error) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{url: "http://" + listener.Addr().String(), mux: http.NewServeMux(), refusals: map[string]error{}}
+	s.http = &http.Server{
+		Handler:           s.mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		MaxHeaderBytes:    16 << 10,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
+	go func() { _ = s.http.Serve(listener) }() // it ends with Close
+	return s, nil
+}
+
+// Close stops the Server and ends the requests that are waiting.
+func (s *Server) Close() error { return s.http.Close() }
+
+// Refusal returns why a client was left without a credential, or nil if each
+// one's latest request was answered.
+func (s *Server) Refusal() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var first string
+	for name := range s.refusals {
+		if first == "" || name < first {
+			first = name
+		}
+	}
+	return s.refusals[first]
+}
+
+// record notes how a request for a credential ended. A client that went away
+// says nothing about the credential.
+func (s *Server) record(ctx context.Context, credential string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		delete(s.refusals, credential)
+	} else if ctx.Err() == nil {
+		s.refusals[credential] = err
+	}
+}
+
+// A secret is 128 random bits, written so as to fit in a header or a path.
+type secret string
+
+func newSecret() secret { return secret(rand.Text()) }
+
+func (s secret) matches(shown string) bool {
+	return subtle.ConstantTimeCompare([]byte(s), []byte(shown)) == 1
+}
+
+const wrongSecret = "credfresh: the request lacks this endpoint's secret"
+
+// reply sends body as JSON. The Go SDK for AWS reads an error's body only
+// under exactly this content type.
+func reply[Body awsKeys | awsError | azureToken | azureError](w http.ResponseWriter, status int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false) // people read the messages
+	_ = encoder.Encode(body)     // the client may have gone
+}
+
+// refusalCode names the kind of a failure, for a program to match on.
+func refusalCode(err error) string {
+	switch exit.Code(err) {
+	case exit.Login:
+		return "LoginNeeded"
+	case exit.Config:
+		return "Misconfigured"
+	default:
+		return "IssuerUnavailable"
+	}
+}

@@ -1,0 +1,66 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// A duration is a flag's value that cannot be negative.
+type duration time.Duration
+
+func durationFlag(cmd *cobra.Command, value *time.Duration, name string, initial time.Duration, usage string) {
+	*value = initial
+	cmd.Flags().Var((*duration)(value), name, usage)
+}
+
+func (d *duration) Set(text string) error {
+	value, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
+	if err != nil || value < 0 {
+		return errors.New("want a length of time with its unit, such as 90s, 10m or 1h30m")
+	}
+	*d = duration(value)
+	return nil
+}
+
+func (d *duration) Type() string { return "duration" }
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0" // which keeps it out of the help
+	}
+	return brief(time.Duration(*d))
+}
+
+// brief writes d to the second, without units that are zero at its end.
+func brief(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
+}
+
+// A choice is a flag's value that is one of a few words.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+func formatFlag(cmd *cobra.Command, value *string, usage string, allowed ...string) {
+	cmd.Flags().Var(choice{value, allowed}, "format", strings.Join(allowed, ", ")+" "+usage)
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (c choice) Set(text string) error {
+	text = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "_", "-")
+	if !slices.Contains(c.allowed, text) {
+		return fmt.Errorf("want one of %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = text
+	return nil
+}
+
+func (c choice) Type() string   { return "FORMAT" }
+func (c choice) String() string { return *c.value }

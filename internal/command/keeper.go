@@ -1,0 +1,80 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// A keeper looks after the credentials of a running program. The program asks
+// seldom, and a Renewer that nobody uses would go quiet.
+type keeper struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	margin  time.Duration
+	kept    sync.Map // the Renewers, as keys
+	closers []func() error
+
+	stop     chan struct{} // closed when the program should stop; nil with no margin
+	stopOnce sync.Once
+	cause    error // set before stop is closed
+}
+
+// newKeeper returns a keeper that calls for a stop when renewal is failing and
+// only margin is left, unless margin is zero.
+func newKeeper(ctx context.Context, margin time.Duration) *keeper {
+	k := &keeper{margin: margin}
+	k.ctx, k.cancel = context.WithCancel(ctx)
+	if margin > 0 {
+		k.stop = make(chan struct{})
+	}
+	return k
+}
+
+// keep has k look after a Renewer that holds a token, if it does not already.
+func keep[T any](k *keeper, r *tokensource.Renewer[T]) {
+	if _, known := k.kept.LoadOrStore(r, true); known {
+		return
+	}
+	go func() {
+		// Under a context that has ended, Token counts as use and never waits.
+		ended, end := context.WithCancel(k.ctx)
+		end()
+		for tick := time.Tick(time.Second); k.ctx.Err() == nil; <-tick {
+			_, _ = r.Token(ended)
+		}
+	}()
+
+	if k.stop == nil {
+		return
+	}
+	if status := r.Status(); status.ExpiryAssumed {
+		say(fmt.Sprintf("%s states no expiry, so --stop-before cannot act on it", status.Name))
+	}
+	ctx, cancel := r.WindDown(k.ctx, k.margin)
+	context.AfterFunc(ctx, func() {
+		defer cancel()
+		if cause := context.Cause(ctx); errors.Is(cause, tokensource.ErrExpiredToken) {
+			k.stopOnce.Do(func() {
+				k.cause = cause
+				close(k.stop)
+			})
+		}
+	})
+}
+
+// atClose adds something to clean up, before the program starts.
+func (k *keeper) atClose(closer func() error) { k.closers = append(k.closers, closer) }
+
+func (k *keeper) close() {
+	k.cancel()
+	for _, closer := range k.closers {
+		if err := closer(); err != nil {
+			say(err.Error())
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+)
+
+// say tells the person something, on stderr.
+func say(line string) { fmt.Fprintln(os.Stderr, "credfresh:", line) }
+
+// A narrator is a log handler that writes sentences, since they appear amid
+// another program's output and a person has to act on them.
+type narrator struct{ verbose bool }
+
+func (n *narrator) Enabled(_ context.Context, level slog.Level) bool {
+	return n.verbose || level >= slog.LevelWarn
+}
+
+func (n *narrator) Handle(_ context.Context, record slog.Record) error {
+	var credential, cause string
+	line := strings.TrimPrefix(record.Message, "credfresh: ")
+	for attr := range record.Attrs {
+		switch value := attr.Value.String(); attr.Key {
+		case "credential":
+			credential = value
+		case "error":
+			cause = value
+		case "time_left":
+			line += " (" + value + " left)"
+		case "grace_left":
+			line += " (giving up in " + value + ")"
+		}
+	}
+	if credential != "" && !strings.HasPrefix(cause, credential) {
+		line += ": " + credential
+	}
+	if cause != "" {
+		line += ": " + cause
+	}
+	say(line)
+	return nil
+}
+
+// The library logs flat records, so there is nothing to keep from these two.
+
+func (n *narrator) WithAttrs([]slog.Attr) slog.Handler { return n }
+func (n *narrator) WithGroup(string) slog.Handler      { return n }

@@ -1,0 +1,116 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/credfresh/credfresh/cli"
+	"github.com/credfresh/credfresh/internal/command/cache"
+	"github.com/credfresh/credfresh/internal/command/childenv"
+	"github.com/credfresh/credfresh/internal/command/words"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// source holds the flags that say where a credential comes from.
+type source struct {
+	aws, azure, gcloud bool
+	profile, scope     string
+	command            string
+	words              []string // of command
+
+	assumed, retryFor time.Duration
+}
+
+// addClouds adds the flags of the sources that every subcommand takes.
+func (s *source) addClouds(cmd *cobra.Command, retryFor time.Duration) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.BoolVar(&s.aws, "aws", false, "use AWS keys, found as the AWS SDK finds them")
+	flags.StringVar(&s.profile, "aws-profile", "", "with --aws, use the profile `NAME`")
+	flags.BoolVar(&s.azure, "azure", false, "use the Azure login in ARM_* or AZURE_* variables, or else az's")
+	flags.StringVar(&s.scope, "scope", "", "with --azure, the token's `SCOPE` (default Resource Manager)")
+	durationFlag(cmd, &s.assumed, "assume-lifetime", 2*time.Minute, "how long to trust a credential that states no expiry")
+	durationFlag(cmd, &s.retryFor, "retry-for", retryFor, "how long to retry an issuer that is out of reach")
+}
+
+// addAll adds the flags of every source, for a subcommand that takes one.
+func (s *source) addAll(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&s.gcloud, "gcloud", false, "use gcloud's login")
+	cmd.Flags().StringVar(&s.command, "command", "", "use the token that the command `LINE` prints; no shell runs it")
+	s.addClouds(cmd, 5*time.Second)
+}
+
+// validate checks the flags that depend on others.
+func (s *source) validate() error {
+	s.profile, s.scope = strings.TrimSpace(s.profile), strings.TrimSpace(s.scope)
+	switch {
+	case s.profile != "" && !s.aws:
+		return errors.New("--aws-profile needs --aws")
+	case s.scope != "" && !s.azure:
+		return errors.New("--scope needs --azure")
+	case s.assumed < time.Second:
+		return errors.New("--assume-lifetime must be at least 1s")
+	}
+	return nil
+}
+
+// validateOne checks that the flags name exactly one source.
+func (s *source) validateOne() error {
+	count := 0
+	for _, given := range []bool{s.aws, s.azure, s.gcloud, s.command != ""} {
+		if given {
+			count++
+		}
+	}
+	if count != 1 {
+		return errors.New("give exactly one of --aws, --azure, --gcloud and --command")
+	}
+	if s.command != "" {
+		var err error
+		if s.words, err = words.Split(s.command); err != nil {
+			return fmt.Errorf("cannot use --command: %w", err)
+		}
+	}
+	return s.validate()
+}
+
+// identity describes the one source that the flags name.
+func (s *source) identity() cache.Identity {
+	switch {
+	case s.aws && s.profile != "": // unlike the variable, the flag overrides keys in the environment
+		return cache.Identity{Source: "aws", Args: []string{s.profile}, Local: true}
+	case s.aws:
+		return cache.Identity{Source: "aws", Args: []string{"", childenv.Current().AWSProfile("")}, Local: true}
+	case s.azure:
+		return cache.Identity{Source: "azure", Args: []string{s.scope}}
+	case s.gcloud:
+		return cache.Identity{Source: "gcloud"}
+	default:
+		return cache.Identity{Source: "command", Args: s.words, Local: true}
+	}
+}
+
+func (s *source) options(more []tokensource.Option) []tokensource.Option {
+	return append(more, tokensource.WithAssumedLifetime(s.assumed), tokensource.WithRetryBudget(s.retryFor))
+}
+
+// bearer returns the credential of a source other than AWS.
+func (s *source) bearer(options ...tokensource.Option) (credential[string], error) {
+	switch {
+	case s.azure:
+		login, err := s.azureLogin(options...)
+		if err != nil {
+			return credential[string]{}, err
+		}
+		return login.credential(cmp.Or(s.scope, login.defaultScope)), nil
+	case s.gcloud:
+		return credential[string]{Renewer: tokensource.New(cli.GCloud(cli.GCloudOptions{}), s.options(options)...)}, nil
+	default:
+		return credential[string]{Renewer: tokensource.New(cli.Command(s.words[0], s.words[1:]...), s.options(options)...)}, nil
+	}
+}
