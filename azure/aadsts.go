@@ -102,6 +102,8 @@ func sortNumber(aadsts int) (o outcome, known bool) {
 var (
 	aadstsNumber = regexp.MustCompile(`AADSTS(\d{1,9})\b`)
 	loginCommand = regexp.MustCompile(`az login|azd auth login|Connect-AzAccount`)
+	// az advises logging in after nearly any failure, these included.
+	networkFault = regexp.MustCompile(`(?i)Max retries exceeded|connection (?:refused|reset|aborted)|timed out|Service Unavailable`)
 	// What azidentity and MSAL say, in no type of its own, about a wrong setup.
 	setupFault = regexp.MustCompile(`isn't configured to acquire tokens|invalid tenantID|invalid scope|` +
 		`requires (?:at least|exactly) one scope|not found on path|module not found|does not match authority|` +
@@ -123,6 +125,8 @@ func sortByText(text string) outcome {
 	o, known := sortNumber(numberIn(text))
 	command := loginCommand.FindString(text)
 	switch {
+	case !known && networkFault.MatchString(text):
+		return outcome{kind: passing}
 	case command != "" && (!known || o.hint == hintLogIn):
 		return outcome{ended, "run " + strconv.Quote(command)}
 	case !known && setupFault.MatchString(text):

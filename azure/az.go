@@ -3,6 +3,7 @@ package azure
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
@@ -12,6 +13,7 @@ import (
 
 // azureCLI returns the login that "az login" made.
 func (c Config) azureCLI() login {
+	account := new(cli.AzureAccount) // keeps all scopes on one identity
 	return login{name: "azure cli", open: func(request policy.TokenRequestOptions) fetchFunc {
 		tenant, err := c.tenantFor(request)
 		switch {
@@ -25,12 +27,12 @@ func (c Config) azureCLI() login {
 				Hint: `run "az logout" and "az login"`,
 			})
 		}
-		// az takes a tenant or a subscription, and not both.
+		// The subscription is the home tenant's, and only an ID can be checked against it.
 		options := cli.AzureOptions{Scope: request.Scopes[0], Tenant: tenant}
-		if tenant == "" {
+		if tenant == c.TenantID && !strings.Contains(tenant, ".") {
 			options.Subscription = c.SubscriptionID
 		}
-		az := cli.Azure(options)
+		az := account.Source(options)
 		return func(ctx context.Context, _ string) (tokensource.Token[string], error) { return az.Token(ctx) }
 	}}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/azure"
+	"github.com/credfresh/credfresh/internal/fakecloud"
 )
 
 // The real az renews tokens in internal/interop/azuresdk.
@@ -19,8 +20,9 @@ func TestAzIsGivenATenantOrElseASubscription(t *testing.T) {
 		requested, has, not string
 	}{
 		{azure.Config{SubscriptionID: "sub"}, "", `--subscription.sub`, "--tenant"},
-		{azure.Config{SubscriptionID: "sub", TenantID: "home"}, "", `--tenant.home`, "--subscription"},
-		{azure.Config{TenantID: "home", AuxiliaryTenants: []string{"aux"}}, "aux", `--tenant.aux`, "home"},
+		{azure.Config{SubscriptionID: "sub", TenantID: "home.test"}, "", `--tenant.home`, "--subscription"},
+		{azure.Config{SubscriptionID: "sub", TenantID: fakecloud.TenantID}, "", `--subscription.sub`, "--tenant"},
+		{azure.Config{SubscriptionID: "home", TenantID: "home", AuxiliaryTenants: []string{"aux"}}, "aux", `--tenant.aux`, "home"},
 	} {
 		cred := must(azure.NewCredential(tc.config))
 		token, err := cred.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: armRequest.Scopes, TenantID: tc.requested})

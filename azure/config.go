@@ -24,8 +24,7 @@ type Config struct {
 	TenantID string
 	ClientID string
 
-	// SubscriptionID picks the Azure CLI's account if TenantID is empty. Other
-	// logins ignore it.
+	// SubscriptionID picks the Azure CLI's account. Other logins ignore it.
 	SubscriptionID string
 
 	// Tokens are issued for TenantID and for the tenants in these two lists.

@@ -122,3 +122,24 @@ func TestACredentialPrintsWithoutItsTokens(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientsTokenThatWasForgottenCostsOneOrdinaryRefusal(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred := w.secretLogin()
+		client := w.client(cred, cred.Policy())
+		check := func() error {
+			_, err := client.CheckExistenceByID(w.Context(), "/subscriptions/s/resourceGroups/g", "2023-08-01", nil)
+			return err
+		}
+		require.NoError(w, check())
+		for range 16 {
+			time.Sleep(time.Minute)
+			w.Issuer.Revoke()
+			renewer := cred.Renewer(armRequest)
+			must(renewer.Replace(w.Context(), must(renewer.Token(w.Context()))))
+			w.token(cred, armRequest)
+		}
+		assert.ErrorContains(w, check(), "ExpiredAuthenticationToken")
+		assert.NoError(w, check())
+	})
+}

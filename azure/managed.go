@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -48,7 +49,7 @@ func managedIdentityLogin(inner azcore.TokenCredential) login {
 		open: func(request policy.TokenRequestOptions) fetchFunc {
 			// Claims never reach the platform, so going past azidentity's cache,
 			// which the whole process shares, is always safe.
-			request.Claims = noClaims
+			request.Claims = cmp.Or(request.Claims, noClaims)
 			return func(ctx context.Context, _ string) (tokensource.Token[string], error) {
 				token, err := sorted(ask(ctx, inner, request))
 				token.Hint = "check this machine's clock and the identity, or wait until the platform issues a new token"

@@ -41,6 +41,7 @@ func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
 	if s == nil {
 		return req.Next()
 	}
+	x.others = c.auxiliaryTokens(req.Raw().Header)
 
 	ctx := req.Raw().Context()
 	err := s.renewer.Do(ctx, x.send)
@@ -62,14 +63,15 @@ func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
 
 // An exchange is one request on its way through the policy.
 type exchange struct {
-	req   *policy.Request
-	token string // the one in req's header
-	sends int
-	resp  *http.Response // the latest
+	others []auxiliaryToken
+	req    *policy.Request
+	token  string // the one in req's header
+	sends  int
+	resp   *http.Response // the latest
 }
 
 // send sends the request with token and says what the response amounts to.
-func (x *exchange) send(_ context.Context, token tokensource.Token[string]) (err error) {
+func (x *exchange) send(ctx context.Context, token tokensource.Token[string]) (err error) {
 	if x.sends++; x.sends > 1 {
 		if !rewind(x.req) {
 			return errStands
@@ -81,6 +83,9 @@ func (x *exchange) send(_ context.Context, token tokensource.Token[string]) (err
 	if token.Value != x.token {
 		x.token = token.Value
 		x.req.Raw().Header.Set("Authorization", "Bearer "+token.Value)
+	}
+	if err := updateAuxiliary(ctx, x.req.Raw().Header, x.others, x.sends > 1); err != nil {
+		return err
 	}
 	if x.resp, err = x.req.Next(); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -34,6 +35,24 @@ func TestAuxiliaryTenantsTokensAreRenewedToo(t *testing.T) {
 			fetches[r.Tenant]++
 		}
 		assert.Equal(w, map[string]int{fakecloud.TenantID: 3, "one.test": 3, "two.test": 3}, fetches)
+	})
+}
+
+func TestAuxiliaryTokensKilledEarlyCostOneRefusalInAll(t *testing.T) {
+	inWorld(t, func(w *world) {
+		config, refusals := w.config(), 0
+		config.ClientSecret, config.AuxiliaryTenants = fakecloud.ClientSecret, []string{"one.test"}
+		options := &arm.ClientOptions{AuxiliaryTenants: config.AuxiliaryTenants}
+		options.Transport = transportFunc(func(req *http.Request) (*http.Response, error) {
+			if !w.Issuer.Valid(strings.TrimPrefix(req.Header.Get("X-Ms-Authorization-Auxiliary"), "Bearer ")) {
+				refusals++
+				return replying(http.StatusUnauthorized, armExpired)(req)
+			}
+			return w.Do(req)
+		})
+		w.at(630*time.Second, w.Issuer.Revoke)
+		w.keepBusy(w.login(config), options)
+		assert.Equal(w, 1, refusals+w.ARM.Refusals())
 	})
 }
 

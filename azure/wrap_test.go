@@ -154,6 +154,12 @@ func TestAzidentitysAzSaysToLogIn(t *testing.T) {
 	assert.ErrorContains(t, err, "AADSTS700082")
 }
 
+func TestAzsAdviceToLogInIsIgnoredAfterANetworkFault(t *testing.T) {
+	fakeAz(t, `echo "ERROR: Max retries exceeded with url: /token. Please run: az login" >&2; exit 1`)
+	_, err := azure.Wrap(must(azidentity.NewAzureCLICredential(nil)), tokensource.WithRetryBudget(0)).GetToken(t.Context(), armRequest)
+	assert.Equal(t, "passing", kindOf(err))
+}
+
 func TestALoginThatNeedsAPersonIsTyped(t *testing.T) {
 	inWorld(t, func(w *world) {
 		inner, err := azidentity.NewDeviceCodeCredential(&azidentity.DeviceCodeCredentialOptions{
