@@ -102,9 +102,15 @@ func (p *azPin) token(ctx context.Context, opts AzureOptions) (tokensource.Token
 	return token, err
 }
 
-var guid = regexp.MustCompile(`(?i)^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$`)
+var (
+	guid       = regexp.MustCompile(`(?i)^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$`)
+	tenantName = regexp.MustCompile(`^[\w.-]*$`)
+)
 
 func (o AzureOptions) check() error {
+	if !tenantName.MatchString(o.Tenant) { // it goes into a hint that people paste into a shell
+		return tokensource.Permanent(fmt.Errorf("the tenant %q is neither an ID nor a domain name", o.Tenant))
+	}
 	if o.Tenant != "" && o.Subscription != "" && !guid.MatchString(o.Tenant) {
 		return tokensource.Permanent(errors.New("with a subscription, give the tenant's ID rather than its name, or leave it out"))
 	}

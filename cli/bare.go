@@ -17,7 +17,7 @@ var (
 	notToken = regexp.MustCompile(`(?i)^(?:[a-z]{1,15}\.*|\d{1,7}|n/a|AADSTS\d+|[^a-z\d]+)$|://`)
 
 	complaint = regexp.MustCompile(`(?i)error|invalid|expired|denied|unauthori|unauthent|unavailable|required|failed|failure|forbidden|logged|not.?found`)
-	errorLine = regexp.MustCompile(`(?i)^\W*(?:error|fatal|panic|traceback)\b|^-----BEGIN|^<`)
+	errorLine = regexp.MustCompile(`(?i)^\W*(?:error|fatal|panic|traceback)\b|^-----BEGIN|^<|^\W*(?:\w+ ){0,2}(?:failed|denied)\b`)
 
 	// What a notice puts on a line of its own: a path or a request's ID.
 	reference = regexp.MustCompile(`(?i)^(?:[~.]*/[\w./-]*/[\w.-]*|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$`)

@@ -36,8 +36,8 @@ type Program struct {
 	// environment and override it.
 	Env []string
 
-	// Name names the credential in errors and logs. The default is the last
-	// element of Path.
+	// Name names the credential in errors and logs. The default is the
+	// program's file name.
 	Name string
 
 	// Hint says what the person should do when the login has ended, such as

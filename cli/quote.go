@@ -15,8 +15,8 @@ import (
 const maxQuote = 500
 
 var (
-	longWord       = regexp.MustCompile(`[\w~+/-]{8,}(?:\.[\w~+/-]+)*`)
-	secretVariable = regexp.MustCompile(`(?i)^\w*(?:secret|token|password|key)=`)
+	longWord   = regexp.MustCompile(`[\w~+/-]{8,}(?:\.[\w~+/-]+)*`)
+	secretName = regexp.MustCompile(`(?i)^[\w-]*(?:secret|token|password|key)$`)
 )
 
 // maskEchoes masks each word of text that stands in stdout too and could be a
@@ -37,15 +37,25 @@ func maskEchoes(text, stdout string) string {
 	})
 }
 
-// maskStderr makes stderr fit to quote. A script that traces itself echoes
-// both its output and its environment there.
-func maskStderr(stderr, stdout string, env []string) string {
-	var known []string
-	for _, entry := range env {
-		if name := secretVariable.FindString(entry); name != "" {
-			known = append(known, entry[len(name):])
+// secretsIn returns the values of the variables and flags whose names say that
+// they are secret.
+func secretsIn(envAndArgs []string) []string {
+	var secrets []string
+	for i, entry := range envAndArgs {
+		switch name, value, joined := strings.Cut(entry, "="); {
+		case !secretName.MatchString(name):
+		case joined:
+			secrets = append(secrets, value)
+		case strings.HasPrefix(name, "-") && i+1 < len(envAndArgs):
+			secrets = append(secrets, envAndArgs[i+1])
 		}
 	}
+	return secrets
+}
+
+// maskStderr makes stderr fit to quote. A script that traces itself echoes
+// both its output and the known secrets that it was given there.
+func maskStderr(stderr, stdout string, known []string) string {
 	said := lines(stderr)
 	for i, line := range said {
 		said[i] = azdMessage(line)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +83,7 @@ func (p Program) run(ctx context.Context) (output, error) {
 		return output{}, tokensource.Permanent(fmt.Errorf("%s %w", p.base(), errTooLong))
 	}
 	out.stdout = plainText(stdout.kept)
-	out.stderr = maskStderr(stderr.text(), out.stdout, cmd.Env)
+	out.stderr = maskStderr(stderr.text(), out.stdout, secretsIn(slices.Concat(cmd.Env, p.Args)))
 
 	switch state := cmd.ProcessState; {
 	case state == nil:
@@ -118,7 +119,7 @@ func (p Program) check() error {
 func (p Program) interrupted(cause error, out output) error {
 	what := "was cancelled"
 	if errors.Is(cause, context.DeadlineExceeded) {
-		what = "timed out after " + time.Since(out.started).Round(100*time.Millisecond).String()
+		what = "did not finish in " + time.Since(out.started).Round(100*time.Millisecond).String()
 	}
 	if said := lastWords(out.stderr); said != "" {
 		what += fmt.Sprintf(", having said %q", said) // often a prompt that nobody saw

@@ -48,16 +48,30 @@ func startFailure(path string, err error) error {
 	default:
 		why = whyNotRunnable(path, maxInterpreters)
 	}
-	if _, statErr := os.Lstat(path); statErr != nil && strings.Contains(path, " ") {
-		// A whole command line, perhaps, with a secret among its arguments.
-		path, _, _ = strings.Cut(path, " ")
-		path += " ..."
+	if start, isLine := commandLine(path); isLine {
+		path = start + " ..."
 		why += "; no shell splits the name at its spaces, so give any arguments separately"
 	}
 	if why == "" {
 		return tokensource.Permanent(fmt.Errorf("cannot run %s: %w", path, err))
 	}
 	return tokensource.Permanent(&startError{"cannot run " + path + ": " + why, err})
+}
+
+// commandLine reports whether path may be a whole command line, which could
+// have a secret among its arguments, and returns its first word.
+func commandLine(path string) (start string, isLine bool) {
+	start, _, spaced := strings.Cut(path, " ")
+	if !spaced {
+		return path, false
+	}
+	if _, err := exec.LookPath(path); err == nil {
+		return path, false
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return path, false
+	}
+	return start, true
 }
 
 // A startError puts a diagnosis in place of the system's words.

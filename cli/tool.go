@@ -21,7 +21,10 @@ func (p Program) base() string {
 	if p.Path == "" {
 		return "command"
 	}
-	return filepath.Base(p.Path)
+	// Path may be a whole command line by mistake, with a secret in it.
+	path, _, _ := strings.Cut(p.Path, " -")
+	name, _, _ := strings.Cut(filepath.Base(path), " ")
+	return name
 }
 
 // tool is "az" for az, /usr/bin/az and AZ.CMD alike.
