@@ -121,7 +121,7 @@ func (e *endpoint) post(ctx context.Context, form url.Values, style oauth2.AuthS
 	req.Header = header
 
 	secrets := append(secretsIn(form, secret), basic)
-	asked := time.Now()
+	asked := time.Now().UTC()
 	resp, body, err := e.send(req)
 	if err != nil {
 		return reply{}, redact.Error(fmt.Errorf("asking %s for a token: %w", req.URL.Host, err), secrets...)

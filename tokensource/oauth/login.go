@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -14,14 +13,10 @@ import (
 	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/secondhand"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/share"
 )
-
-// markPatience is the least time for which another's mark is respected. It is
-// several of the holder's attempts to save, and well within a Renewer's
-// default retry budget.
-const markPatience = 10 * time.Second
 
 // StoredLogin returns a Source for the login that [SaveLogin] stored under key.
 // Any number of processes may use it at once. They share the access token as
@@ -115,6 +110,7 @@ func (l *login) answer(ctx context.Context) (got access, outdated bool, err erro
 	})
 	switch err = cmp.Or(err, obstacle); {
 	case err == nil && claimed == nil:
+		secondhand.Mark(ctx)
 		return stored, false, nil
 	case err == nil:
 		if got, outdated, err = l.spend(ctx, claimed); err == nil || outdated {
@@ -126,33 +122,9 @@ func (l *login) answer(ctx context.Context) (got access, outdated bool, err erro
 	}
 	// A failed renewal does not discard a usable token, whoever fetched it.
 	l.warn(ctx, "could not renew the login's access token", err)
+	secondhand.Mark(ctx)
 	return stored, false, nil
 }
-
-// claim marks r's refresh token as in use, or says why it must not be spent.
-// best is the stage of the best access token at hand.
-func (l *login) claim(r *record, best stage) (*outcome, error) {
-	if r.RefreshToken == "" {
-		return nil, &tokensource.ExpiredTokenError{Err: fmt.Errorf("there is no %v", l.vault), Hint: l.config.Hint}
-	}
-	claimed := &outcome{spent: r.RefreshToken}
-	// A mark of this Source's own is left from a write that was reported as
-	// failed, after which nothing was spent.
-	if r.InUse.By != "" && r.InUse.By != l.id {
-		if !r.InUse.equal(l.seen) {
-			l.seen, l.seenSince = r.InUse, time.Now()
-		}
-		if best < nearlyOut || time.Since(l.seenSince) < markPatience {
-			return nil, fmt.Errorf("%v: %w", l.vault, errInUse)
-		}
-		claimed.earlier = r.InUse
-	}
-	r.InUse = mark{By: l.id, Since: time.Now().UTC()}
-	return claimed, nil
-}
-
-var errInUse = errors.New("another process began a refresh and has not saved the result; " +
-	"its refresh token is left alone until the access token is nearly out")
 
 func (l *login) warn(ctx context.Context, message string, err error) {
 	fetchlog.From(ctx).LogAttrs(ctx, slog.LevelWarn, "credfresh: "+message,

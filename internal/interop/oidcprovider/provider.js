@@ -1,0 +1,72 @@
+// Runs oidc-provider on loopback with rotation and reuse detection, and adds
+// routes under /test/ that stand in for a person and an administrator.
+//
+//   node provider.js HOST:PORT ACCESS_TOKEN_SECONDS
+import Provider from 'oidc-provider';
+
+const [address, seconds] = process.argv.slice(2);
+const scope = 'openid offline_access';
+const accountId = 'user';
+
+const client = (id, method, secret) => ({
+  client_id: id,
+  client_secret: secret,
+  token_endpoint_auth_method: method,
+  grant_types: ['authorization_code', 'refresh_token', ...(secret ? ['client_credentials'] : [])],
+  redirect_uris: ['http://127.0.0.1/callback'],
+  scope: `${scope} read`,
+});
+
+const provider = new Provider(`http://${address}`, {
+  clients: [client('cli', 'none'), client('service', 'client_secret_basic', 'a secret: 100% +plus')],
+  scopes: ['openid', 'offline_access', 'read', 'write'],
+  features: { clientCredentials: { enabled: true }, devInteractions: { enabled: false } },
+  findAccount: (_, id) => ({ accountId: id, claims: () => ({ sub: id }) }),
+  rotateRefreshToken: true,
+  clockTolerance: 0,
+  ttl: { AccessToken: Number(seconds), ClientCredentials: Number(seconds), Grant: 3600, IdToken: 3600, RefreshToken: 3600 },
+});
+
+const grants = [];
+const accessTokens = [];
+const spent = new Set();
+const counts = { rotations: 0, reuses: 0 };
+provider.on('access_token.saved', (token) => accessTokens.push(token));
+
+const routes = {
+  async '/test/login'() {
+    const grant = new provider.Grant({ accountId, clientId: 'cli' });
+    grant.addOIDCScope(scope);
+    const grantId = await grant.save();
+    grants.push(grant);
+    const cli = await provider.Client.find('cli');
+    return new provider.RefreshToken({ accountId, client: cli, grantId, scope, gty: 'authorization_code' }).save();
+  },
+  async '/test/revoke-access-tokens'() {
+    await Promise.all(accessTokens.splice(0).map((token) => token.destroy()));
+    return '';
+  },
+  async '/test/revoke-grants'() {
+    await Promise.all(grants.splice(0).map((grant) => grant.destroy()));
+    return '';
+  },
+  '/test/counts': () => counts,
+};
+
+provider.use(async (ctx, next) => {
+  if (routes[ctx.path]) {
+    ctx.body = await routes[ctx.path]();
+    return;
+  }
+  await next();
+  const sent = ctx.oidc?.params?.refresh_token;
+  if (spent.has(sent)) {
+    counts.reuses++;
+  } else if (sent && ctx.status === 200 && ctx.body.refresh_token !== sent) {
+    spent.add(sent);
+    counts.rotations++;
+  }
+});
+
+const [host, port] = address.split(':');
+provider.listen(Number(port), host);

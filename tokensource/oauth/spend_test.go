@@ -1,0 +1,247 @@
+package oauth_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/oauth"
+)
+
+func TestATokenIsMarkedBeforeItIsSpent(t *testing.T) {
+	i, d := loggedIn(t)
+	var during string
+	i.beforeReplying(func() { during = d.get() })
+	fetch(t, oauth.StoredLogin(i.config(), d, key))
+	assert.Contains(t, during, "in_use")
+	assert.NotContains(t, d.get(), "in_use")
+}
+
+func TestATokenThatCannotBeMarkedIsNotSpent(t *testing.T) {
+	for _, f := range []fault{lost, unconfirmed} {
+		i, d := loggedIn(t)
+		l := &link{disk: d}
+		l.fail(f)
+		source := oauth.StoredLogin(i.config(), l, key)
+		require.ErrorIs(t, failure(t, source), errWrite)
+		assert.Zero(t, i.requests())
+
+		l.fail(healthy)
+		fetch(t, source)
+	}
+}
+
+func TestCloseWaitsForTheNewTokenToBeSaved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		i.beforeReplying(func() { time.Sleep(20 * time.Second) })
+		p := join(t, i, d)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := p.Token(ctx)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.NoError(t, p.Close())
+		assert.Contains(t, d.get(), `"refresh_token": "refresh-2"`)
+	})
+}
+
+func TestAReplyThatOutlastsTheFetchTimeoutIsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		i.beforeReplying(func() { time.Sleep(12 * time.Second) })
+		require.NoError(t, join(t, i, d, tokensource.WithFetchTimeout(2*time.Second)).call(i))
+		assert.Equal(t, 1, i.requests())
+	})
+}
+
+func TestAnIssuerThatNeverAnswersIsGivenUpOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		i.answerWith(func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() })
+		source, began := oauth.StoredLogin(i.config(), d, key), time.Now()
+		assert.False(t, tokensource.IsFatal(failure(t, source)))
+		assert.Equal(t, time.Minute, time.Since(began))
+		i.answerWith(nil)
+		fetch(t, source)
+	})
+}
+
+// failSave returns a link whose writes fail from the next refresh on.
+func failSave(i *issuer, d *disk, f fault) *link {
+	l := &link{disk: d}
+	i.beforeReplying(sync.OnceFunc(func() { l.fail(f) }))
+	return l
+}
+
+func TestAFailedSaveIsRetriedWhileOthersWait(t *testing.T) {
+	for name, f := range map[string]fault{"lost": lost, "unconfirmed": unconfirmed} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				i, d := loggedIn(t)
+				other := join(t, i, d)
+				require.NoError(t, other.call(i))
+				time.Sleep(time.Minute)
+
+				l := failSave(i, d, f)
+				holder := join(t, i, l, tokensource.WithBuffer(30*time.Minute))
+				poll(t, i, 55*time.Minute, holder, other)
+				assert.Contains(t, holder.logged(), "could not save the refresh")
+				assert.Equal(t, 2, i.requests())
+
+				l.fail(healthy)
+				require.NoError(t, holder.Close())
+				poll(t, i, 2*time.Hour, other)
+				assert.Contains(t, holder.logged(), "now saved")
+				assert.Zero(t, i.reused())
+			})
+		})
+	}
+}
+
+func TestAProcessWithNoAccessTokenStillGivesTheHolderTimeToSave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		l := failSave(i, d, lost)
+		require.NoError(t, join(t, i, l).call(i))
+		time.AfterFunc(8*time.Second, func() { l.fail(healthy) })
+		require.NoError(t, join(t, i, d).call(i))
+		assert.Equal(t, 1, i.requests())
+	})
+}
+
+func TestAnUnsavedTokenIsNotSpent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		l := failSave(i, d, lost)
+		source := oauth.StoredLogin(i.config(), l, key)
+		fetch(t, source)
+		require.ErrorContains(t, failure(t, source), "not saved yet")
+		l.fail(healthy)
+		fetch(t, source)
+		assert.Equal(t, "refresh-2", i.forms[1].Get("refresh_token"))
+	})
+}
+
+func TestALateSaveDoesNotOverwriteANewLogin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		l := failSave(i, d, lost)
+		fetch(t, oauth.StoredLogin(i.config(), l, key))
+		require.NoError(t, oauth.SaveLogin(t.Context(), d, key, i.logIn()))
+		want := d.get()
+		l.fail(healthy)
+		time.Sleep(time.Minute)
+		assert.Equal(t, want, d.get())
+	})
+}
+
+func TestALoginThatTheStoreLostInMidRefreshIsPutBack(t *testing.T) {
+	i, d := loggedIn(t)
+	i.beforeReplying(func() { d.set("") })
+	fetch(t, oauth.StoredLogin(i.config(), d, key))
+	assert.Contains(t, d.get(), `"refresh_token": "refresh-2"`)
+}
+
+// abandonMark leaves the mark of a process that ended before it sent the token.
+func abandonMark(t *testing.T, i *issuer, d *disk) {
+	t.Helper()
+	l, config := &link{disk: d}, i.config()
+	l.fail(unconfirmed)
+	config.Scopes = []string{"another"}
+	require.Error(t, failure(t, oauth.StoredLogin(config, l, key)))
+	require.Contains(t, d.get(), "in_use")
+}
+
+func TestAnAbandonedMarkCostsNoRequest(t *testing.T) {
+	t.Run("with an access token", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			i, d := loggedIn(t)
+			a, b := join(t, i, d), join(t, i, d)
+			require.NoError(t, a.call(i))
+			abandonMark(t, i, d)
+			poll(t, i, 59*time.Minute+25*time.Second, a, b)
+			assert.Equal(t, 1, i.requests(), "it is left alone")
+			poll(t, i, 20*time.Second, a, b)
+			assert.Equal(t, 2, i.requests(), "until just before the end")
+		})
+	})
+	t.Run("with none", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			i, d := loggedIn(t)
+			abandonMark(t, i, d)
+			assert.NoError(t, join(t, i, d).call(i))
+		})
+	})
+	t.Run("with no time to wait", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			i, d := loggedIn(t)
+			abandonMark(t, i, d)
+			time.Sleep(5 * time.Minute)
+			fetch(t, oauth.StoredLogin(i.config(), d, key))
+		})
+	})
+}
+
+func TestAFailedTakeoverLeavesTheMarkInPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		abandonMark(t, i, d)
+		want := d.get()
+		i.answerWith(answer(503, ""))
+		require.Error(t, join(t, i, d).call(i))
+		synctest.Wait()
+		assert.NotZero(t, i.requests())
+		assert.Equal(t, want, d.get())
+	})
+}
+
+func TestRandomWriteFailuresNeverCostTheLogin(t *testing.T) {
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				i, d := loggedIn(t)
+				var fleet []*process
+				var links []*link
+				for n := range uint64(4) {
+					// Up to four writes in a row go wrong, which no mark outlasts.
+					random, run := rand.New(rand.NewPCG(seed, n)), 0
+					l := &link{disk: d, next: func() fault {
+						if f := fault(random.IntN(3)); f != healthy && run < 4 {
+							run++
+							return f
+						}
+						run = 0
+						return healthy
+					}}
+					links = append(links, l)
+					fleet = append(fleet, join(t, i, l, tokensource.WithJitter(time.Minute)))
+				}
+				for range 20 {
+					var wg sync.WaitGroup
+					for _, p := range fleet {
+						wg.Go(func() { assert.NoError(t, p.call(i)) })
+					}
+					wg.Wait()
+					time.Sleep(30 * time.Minute)
+				}
+				for n, p := range fleet {
+					links[n].fail(healthy)
+					require.NoError(t, p.Close())
+				}
+				time.Sleep(2 * time.Hour)
+				require.NoError(t, join(t, i, d).call(i))
+				assert.GreaterOrEqual(t, i.requests(), 12)
+				assert.Zero(t, i.reused())
+			})
+		})
+	}
+}
