@@ -33,7 +33,7 @@ func bareToken(stdout string) (string, error) {
 	var found string
 	for _, line := range printed {
 		if errorLine.MatchString(line) {
-			return "", errProse
+			return "", errComplaint
 		}
 		word := strings.TrimPrefix(unquote(line), "Bearer ")
 		switch {

@@ -14,9 +14,17 @@ import (
 
 const throttlePause = 30 * time.Second
 
+// The exit codes of sysexits.h, which the credfresh command uses too.
+const (
+	exitUsage        = 64
+	exitTemporary    = 75
+	exitNoPermission = 77
+	exitConfig       = 78
+)
+
 var (
 	anyAADSTS    = regexp.MustCompile(`AADSTS\d{1,9}\b`)
-	loginCommand = regexp.MustCompile(`\b(?:az|azd auth|gcloud auth(?: application-default)?) login\b`)
+	loginCommand = regexp.MustCompile(`\b(?:az|azd auth|aws(?: sso)?|gcloud auth(?: application-default)?) login\b`)
 )
 
 // failed describes and marks the failure of a command that ran to its end.
@@ -25,8 +33,12 @@ func (p Program) failed(exit *exec.ExitError, out output) error {
 	switch code := exit.ExitCode(); {
 	case code == 126, code == 127: // a shell, env or the loader could not run something
 		found.class = misconfigured
-	case code == 2 && p.tool() == "az":
+	case code == 2 && p.tool() == "az", code == exitUsage, code == exitConfig:
 		found.class = misconfigured
+	case code == exitNoPermission:
+		found.class = ended
+	case code == exitTemporary && found.class != throttled:
+		found.class = passing
 	}
 	return p.mark(fmt.Errorf("%s failed (%w)%s", p.base(), exit, said), found, out)
 }
@@ -88,17 +100,22 @@ func (p Program) mark(err error, found symptom, out output) error {
 	case misconfigured:
 		return tokensource.Permanent(err)
 	case ended:
-		hint := p.hint()
-		if command := loginCommand.FindString(out.stderr); hint == "" && command != "" {
-			hint = fmt.Sprintf("run %q", command)
-		}
-		if found.hint == hintAssertion || found.hint == hintSecret {
-			hint = strings.TrimSuffix(found.hint+"; "+hint, "; ") // the same login again would not help
-		} else if p.Hint == "" {
-			hint = cmp.Or(found.hint, hint, "log in again")
-		}
-		return &tokensource.ExpiredTokenError{Err: err, Hint: hint}
+		return &tokensource.ExpiredTokenError{Err: err, Hint: p.advice(found, out)}
 	default:
 		return err
+	}
+}
+
+// advice says what to do about a login that has ended.
+func (p Program) advice(found symptom, out output) string {
+	logIn := p.hint()
+	if command := loginCommand.FindString(out.stderr); logIn == "" && command != "" {
+		logIn = fmt.Sprintf("run %q", command)
+	}
+	switch found.hint {
+	case hintAssertion, hintSecret, hintCertificate: // the same login again would not help
+		return strings.TrimSuffix(found.hint+"; "+logIn, "; ")
+	default:
+		return cmp.Or(p.Hint, found.hint, logIn, "log in again")
 	}
 }

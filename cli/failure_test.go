@@ -64,6 +64,7 @@ func TestHintComesFromTheProgramThenFromWhatItSaid(t *testing.T) {
 func TestExitStatus(t *testing.T) {
 	for script, class := range map[string]string{
 		"no-such-program-anywhere": "permanent", "exit 126": "permanent", "exit 2": "passing", "kill -9 $$": "passing",
+		"exit 64": "permanent", "exit 77": "ended", "exit 78": "permanent", "echo not logged in >&2; exit 75": "passing",
 		"echo " + secret + "; exit 1": "passing",
 	} {
 		_, err := sh(script).Source().Token(t.Context())

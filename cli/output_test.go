@@ -128,7 +128,7 @@ func TestBadOutputIsPassingOnceTheCommandHasWorked(t *testing.T) {
 	fetch(t, source)
 	tool.prints("<html>Back soon</html>")
 	_, err := source.Token(t.Context())
-	requireFailure(t, err, "passing", "helper printed text that is not a token")
+	requireFailure(t, err, "passing", "helper printed an error message, a web page")
 }
 
 func TestExpiresIn(t *testing.T) {

@@ -23,6 +23,7 @@ func (e replyError) Error() string { return string(e) }
 const (
 	errNothing     replyError = "printed nothing"
 	errProse       replyError = "printed text that is not a token"
+	errComplaint   replyError = "printed an error message, a web page or a key, which is not a token"
 	errBrokenJSON  replyError = "printed broken JSON"
 	errErrorObject replyError = "printed an error object"
 	errNoToken     replyError = "printed JSON with no access_token, accessToken, token, credential.access_token or status.token"

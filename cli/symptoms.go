@@ -20,8 +20,9 @@ type symptom struct {
 }
 
 const (
-	hintAssertion = "log in again with a new OIDC token; the tool keeps the one it logged in with and cannot get another"
-	hintSecret    = "create a new client secret and log in with it"
+	hintAssertion   = "log in again with a new OIDC token; the tool keeps the one it logged in with and cannot get another"
+	hintSecret      = "create a new client secret and log in with it"
+	hintCertificate = "register a new certificate and log in with it"
 )
 
 var aadstsCode = regexp.MustCompile(`^AADSTS\d{1,9}$`)
@@ -40,8 +41,9 @@ var symptoms = []symptom{
 	{aadsts(`50033|50087|40010|70012|90006|90012|90024|90033|90090`), passing, ""},
 	{aadsts(`700024|500133`), ended, hintAssertion},
 	{aadsts(`7000222`), ended, hintSecret},
-	{aadsts(`70008|700082|700084|70043|50173|50132|50133|50055|50058|50072|50074|50076|50078|50079|50085|50089|50097|50158`), ended, ""},
-	{aadsts(`7000215|700016|700027|70011|1002012|500011|50001|50020|90002|900023|50057|50053|50105|90094|53003|65001|65002`), misconfigured, ""},
+	{says(`AADSTS700027\b.*key used is expired`), ended, hintCertificate},
+	{aadsts(`70008|700082|700084|70043|50173|50132|50133|50055|50058|50072|50074|50076|50078|50079|50085|50089|50126|50097|50158`), ended, ""},
+	{aadsts(`7000215|700016|700027|700213|70021|70011|1002012|500011|50001|50020|90002|900023|50057|50053|50105|90094|53003|65001|65002`), misconfigured, ""},
 
 	// The network and the issuer.
 	{says(`(?i)CERTIFICATE_VERIFY_FAILED|certificate signed by unknown authority|SSL certificate problem`), misconfigured, ""},
