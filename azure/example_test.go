@@ -93,7 +93,6 @@ func demo() (*azure.Credential, *fakecloud.Cloud) {
 
 func ExampleCredential_Policy() {
 	cred, fake := demo()
-	defer cred.Close()
 
 	options := &arm.ClientOptions{}
 	options.Transport = fake
@@ -102,6 +101,7 @@ func ExampleCredential_Policy() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer cred.Close()
 
 	for range 3 {
 		_, err := groups.CreateOrUpdate(context.Background(), "demo", armresources.ResourceGroup{}, nil)

@@ -14,6 +14,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
+	"github.com/credfresh/credfresh/internal/aadsts"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -90,12 +91,12 @@ func (r reply) number() int {
 	if len(r.Codes) > 0 {
 		return r.Codes[0]
 	}
-	return numberIn(r.Description)
+	return aadsts.In(r.Description)
 }
 
 func (r reply) String() string {
 	text := fmt.Sprintf("%d %s", r.status, cmp.Or(r.Error, http.StatusText(r.status)))
-	if n := r.number(); n != numberIn(r.Description) {
+	if n := r.number(); n != aadsts.In(r.Description) {
 		text += fmt.Sprintf(": AADSTS%d", n)
 	}
 	if reason := cmp.Or(r.Description, r.Message); reason != "" {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/aadsts"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -26,7 +27,6 @@ const (
 
 const (
 	hintLogIn     = "log in again"
-	hintAssertion = "supply a new OIDC token, or let the job fetch its own from GitHub Actions or Azure Pipelines"
 	throttlePause = 30 * time.Second
 )
 
@@ -81,26 +81,21 @@ func sortReply(r reply) outcome {
 	}
 }
 
-func sortNumber(aadsts int) (o outcome, known bool) {
-	switch aadsts {
-	case 7000222:
-		return outcome{ended, "create a new client secret for the application"}, true
-	case 700024, 500133:
-		return outcome{ended, hintAssertion}, true
-	case 70008, 700082, 700084, 70043, 50173, 50132, 50133, 50055, 50076, 50078, 50079, 50058, 50089, 50097, 50158:
-		return outcome{ended, hintLogIn}, true
-	case 7000215, 700016, 700027, 70011, 500011, 50001, 90002, 50057, 50053, 50105, 90094, 53003, 65001:
-		return outcome{kind: misconfigured}, true
-	case 50033, 50087, 40010, 70012, 90006, 90012, 90024, 90033, 90090:
-		return outcome{kind: passing}, true
-	case 90055, 50196:
-		return outcome{kind: throttled}, true
-	}
-	return outcome{}, false
+func sortNumber(number int) (o outcome, known bool) {
+	o, known = meanings[aadsts.Of(number)]
+	return o, known
+}
+
+var meanings = map[aadsts.Meaning]outcome{
+	aadsts.Passing:        {kind: passing},
+	aadsts.Throttled:      {kind: throttled},
+	aadsts.LoginEnded:     {ended, hintLogIn},
+	aadsts.SecretEnded:    {ended, "create a new client secret for the application"},
+	aadsts.AssertionEnded: {ended, "supply a new OIDC token, or let the job fetch its own from GitHub Actions or Azure Pipelines"},
+	aadsts.Misconfigured:  {kind: misconfigured},
 }
 
 var (
-	aadstsNumber = regexp.MustCompile(`AADSTS(\d{1,9})\b`)
 	loginCommand = regexp.MustCompile(`az login|azd auth login|Connect-AzAccount`)
 	// az advises logging in after nearly any failure, these included.
 	networkFault = regexp.MustCompile(`(?i)Max retries exceeded|connection (?:refused|reset|aborted)|timed out|Service Unavailable`)
@@ -110,19 +105,9 @@ var (
 		`failed to authenticate a system assigned identity|claims must be JSON`)
 )
 
-// numberIn returns the first AADSTS number in text, or 0.
-func numberIn(text string) int {
-	match := aadstsNumber.FindStringSubmatch(text)
-	if match == nil {
-		return 0
-	}
-	n, _ := strconv.Atoi(match[1]) // nine digits always fit
-	return n
-}
-
 // sortByText sorts an error that came with no reply, such as a command's.
 func sortByText(text string) outcome {
-	o, known := sortNumber(numberIn(text))
+	o, known := sortNumber(aadsts.In(text))
 	command := loginCommand.FindString(text)
 	switch {
 	case !known && networkFault.MatchString(text):
