@@ -58,11 +58,16 @@ func (c Config) currentKeyPair() (pair keyPair, err error) {
 }
 
 func parseKeyPair(data []byte, password string) (pair keyPair, err error) {
-	if len(data) > largestFile {
+	switch {
+	case len(data) == 0:
+		return pair, errors.New("it is empty")
+	case len(data) > largestFile:
 		return pair, errors.New("it is larger than 1 MiB")
 	}
 	if text := decodeText(data); strings.Contains(text, pemMark) {
 		pair, err = parsePEM(text)
+	} else if decoded, notBase64 := fromBase64(text); notBase64 == nil {
+		pair, err = parsePFX(decoded, password) // as Key Vault hands it out
 	} else {
 		pair, err = parsePFX(data, password)
 	}
@@ -90,7 +95,7 @@ func parsePEM(text string) (pair keyPair, err error) {
 	}
 	// PEM pasted from YAML is indented, and from JSON has its line ends escaped.
 	var lines []string
-	for line := range strings.Lines(strings.NewReplacer(`\r`, "", `\n`, "\n").Replace(text)) {
+	for line := range strings.Lines(strings.NewReplacer(`\r`, "", `\n`, "\n", "\r\n", "\n", "\r", "\n").Replace(text)) {
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	if pair.chain, pair.key, err = azidentity.ParseCertificates([]byte(strings.Join(lines, "\n")), nil); err != nil {
@@ -110,7 +115,7 @@ func parsePFX(data []byte, password string) (keyPair, error) {
 	case errors.Is(err, pkcs12.ErrIncorrectPassword):
 		return keyPair{}, fmt.Errorf("%v does not open it", varPassword)
 	case err != nil:
-		return keyPair{}, errors.New("it is neither PEM nor a binary PFX that holds a certificate and its private key")
+		return keyPair{}, errors.New("it is neither PEM nor a PFX that holds a certificate and its private key")
 	}
 	return keyPair{append([]*x509.Certificate{leaf}, rest...), key}, nil
 }

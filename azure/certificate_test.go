@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"math/big"
 	"strings"
@@ -68,6 +69,8 @@ func TestACertificateLogsInHoweverItWasSaved(t *testing.T) {
 		"issuer first":       {otherIdentity().certPEM() + id.pem(), ""},
 		"bag attributes":     {"Bag Attributes\n    localKeyID: 01\n" + id.pem(), ""},
 		"CRLF and a BOM":     {"\ufeff" + strings.ReplaceAll(id.pem(), "\n", "\r\n"), ""},
+		"CR":                 {strings.ReplaceAll(id.pem(), "\n", "\r"), ""},
+		"PFX in base64":      {base64.StdEncoding.EncodeToString([]byte(id.pfx(pkcs12.Modern2023, ""))) + "\n", ""},
 		"UTF-16":             {utf16(id.pem()), ""},
 		"indented":           {"  " + strings.ReplaceAll(id.pem(), "\n", "\n  "), ""},
 		"escaped line ends":  {strings.ReplaceAll(id.pem(), "\n", `\n`), ""},
@@ -92,14 +95,15 @@ func TestACertificateLogsInHoweverItWasSaved(t *testing.T) {
 func TestABadCertificateSaysWhatIsWrong(t *testing.T) {
 	id, ec := identity(), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	for want, file := range map[string]string{
-		"no private key":                       id.certPEM(),
-		"no certificate":                       id.keyPEM(),
-		"belongs to another certificate":       id.certPEM() + otherIdentity().keyPEM(),
-		"PEM key is encrypted":                 id.certPEM() + block("ENCRYPTED PRIVATE KEY", []byte(marker)),
-		"not an RSA key":                       id.certPEM() + block("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(ec))),
-		"AZURE_CLIENT_CERTIFICATE_PASSWORD) d": id.pfx(pkcs12.Modern2023, "another"),
-		"neither PEM nor a binary PFX":         marker,
-		"larger than 1 MiB":                    strings.Repeat("x", 1<<20+1),
+		"no private key":                 id.certPEM(),
+		"is empty":                       "",
+		"no certificate":                 id.keyPEM(),
+		"belongs to another certificate": id.certPEM() + otherIdentity().keyPEM(),
+		"PEM key is encrypted":           id.certPEM() + block("ENCRYPTED PRIVATE KEY", []byte(marker)),
+		"not an RSA key":                 id.certPEM() + block("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(ec))),
+		"PASSWORD) does not open it":     id.pfx(pkcs12.Modern2023, "another"),
+		"neither PEM nor a PFX":          marker,
+		"larger than 1 MiB":              strings.Repeat("x", 1<<20+1),
 	} {
 		_, err := azure.NewCredential(azure.Config{TenantID: "t", ClientID: "c", CertificateFile: writeFile(t, file), CertificatePassword: marker})
 		require.ErrorContains(t, err, want)

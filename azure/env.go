@@ -2,7 +2,6 @@ package azure
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -117,7 +116,7 @@ func (e *environment) readCertificate(c *Config) {
 		c.Certificate = []byte(text)
 	default:
 		var err error
-		if c.Certificate, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), "")); err != nil {
+		if c.Certificate, err = fromBase64(text); err != nil {
 			e.fault("%s is neither PEM nor base64; a file's name goes in %s", varCertificate.names[0], varCertificateFile.names[0])
 		}
 	}

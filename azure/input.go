@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/netip"
@@ -34,6 +35,10 @@ func splitList(list string) []string {
 		items = append(items, item)
 	}
 	return items
+}
+
+func fromBase64(text string) ([]byte, error) {
+	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 }
 
 func parseURL(value string, v variable) (*url.URL, error) {
