@@ -9,10 +9,12 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -136,7 +138,7 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 	case fromEnvironment:
 		f.first, err = environmentToken(keysOf(f.env.Credentials), f.envNote)
 	case fromProcess:
-		f.first, err = processToken(ctx, f.route.profile.CredentialProcess, hint)
+		f.first, err = processToken(ctx, f.route.profile, hint)
 	case fromFile:
 		var before Keys
 		if f.last != nil {
@@ -178,12 +180,22 @@ func (f *fetch) explain(err error) error {
 	switch {
 	case f.route.origin == fromContainer && len(f.route.roles) == 0 && status == http.StatusForbidden:
 		return &tokensource.ExpiredTokenError{Err: err, Hint: f.route.hint()}
+	case f.route.origin == fromWebIdentity && status == http.StatusBadRequest && pastItsExpiry(f.route.detail):
+		// Servers other than AWS's have no code of their own for this.
+		return &tokensource.ExpiredTokenError{Err: err, Hint: f.route.hint()}
 	case f.route.origin == fromInstance && f.route.fellThrough() && f.last == nil && (status == 0 || tokensource.IsFatal(err)):
 		// Most likely this is no instance, and the keys were meant to be elsewhere.
 		return tokensource.Permanent(fmt.Errorf("found no keys: %s; %s; and instance metadata gave none: %s",
 			describeEnvironment(), f.files().describe(f.profile()), err.Error()))
 	}
 	return err
+}
+
+// pastItsExpiry reports whether a file holds a JWT that has expired.
+func pastItsExpiry(path string) bool {
+	data, _ := os.ReadFile(path) // no data is no JWT
+	expiry, _ := lifetime.JWT(strings.TrimSpace(string(data)))
+	return !expiry.IsZero() && time.Until(expiry) < time.Second
 }
 
 func describeEnvironment() string {
