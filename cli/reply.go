@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"regexp"
 	"strings"
 	"time"
@@ -93,16 +94,18 @@ func (d document) isError() bool {
 // type replyError.
 func readReply(out output) (reply, error) {
 	doc, err := findDocument(out.stdout)
+	switch {
+	case errors.Is(err, errProse):
+		value, err := bareToken(out.stdout)
+		return reply{token: tokensource.Token[string]{Value: value}}, err
+	case errors.Is(err, errNoToken) && !strings.Contains(strings.ToLower(out.stdout), `token"`):
+		// The JSON may be a log line beside a bare token.
+		if value, err := bareToken(out.stdout); err == nil {
+			return reply{token: tokensource.Token[string]{Value: value}}, nil
+		}
+	}
 	if err != nil {
-		// A notice may look like JSON, but not one that mentions a token.
-		if err != errProse && (err != errNoToken || strings.Contains(strings.ToLower(out.stdout), `token"`)) {
-			return reply{}, err
-		}
-		value, bareErr := bareToken(out.stdout)
-		if bareErr != nil && err == errNoToken {
-			return reply{}, err
-		}
-		return reply{token: tokensource.Token[string]{Value: value}}, bareErr
+		return reply{}, err
 	}
 
 	token := tokensource.Token[string]{Value: doc.value()}

@@ -88,6 +88,8 @@ func (p Program) run(ctx context.Context) (output, error) {
 	switch state := cmd.ProcessState; {
 	case state == nil:
 		return output{}, fmt.Errorf("waiting for %s: %w", p.base(), err)
+	case errors.Is(err, exec.ErrWaitDelay) && out.stdout == "": // a starved machine may not have read it yet
+		return output{}, fmt.Errorf("%s ended, but none of its output arrived within %v", p.base(), pipeDelay)
 	case state.Success(): // even if the pipes had to be closed on a grandchild
 		return out, nil
 	case ctx.Err() != nil:

@@ -111,6 +111,15 @@ func TestGrandchildHoldingThePipeIsNeitherAwaitedNorKilled(t *testing.T) {
 	assert.NoError(t, syscall.Kill(pid, syscall.SIGKILL), "an agent that a helper starts lives on")
 }
 
+func TestOutputThatIsStillToComeIsPassing(t *testing.T) {
+	pidFile := writeFile(t, "pid", "", 0o600)
+	_, err := sh(`sleep 60 & printf $! >"$PID_FILE"`, "PID_FILE="+pidFile).Source().Token(t.Context())
+	pid, pidErr := strconv.Atoi(readFile(t, pidFile))
+	require.NoError(t, pidErr)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+	requireFailure(t, err, "passing", "none of its output arrived")
+}
+
 func TestOutputIsLimitedToOneMiB(t *testing.T) {
 	assert.Len(t, fetch(t, cli.Parsed(sh("yes | head -c 1048576"), raw)).Value, 1<<20)
 	for _, script := range []string{"yes | head -c 1048577", "trap '' PIPE; yes; sleep 600"} {

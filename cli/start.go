@@ -71,6 +71,11 @@ func commandLine(path string) (start string, isLine bool) {
 	if _, err := os.Lstat(path); err == nil {
 		return path, false
 	}
+	if dir := filepath.Dir(path); !strings.Contains(filepath.Base(path), " ") {
+		if _, err := os.Stat(dir); err == nil {
+			return path, false // a missing file, in a folder with a space in its name
+		}
+	}
 	return start, true
 }
 

@@ -81,6 +81,17 @@ func TestCommandThatCannotStartSaysWhy(t *testing.T) {
 	requireFailure(t, err, "permanent", "argument 1 holds a NUL")
 }
 
+func TestSpacesInAPathAreNotACommandLine(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "Cloud - tools")
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	path := filepath.Join(dir, "az")
+	_, err := cli.Command(path).Token(t.Context())
+	assert.EqualError(t, err, "cannot run "+path+": it does not exist")
+
+	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\necho t1\n"), 0o700))
+	assert.Equal(t, `run "az login"`, fetch(t, cli.Command(path)).Hint)
+}
+
 func TestProgramInTheCurrentFolderIsNotRunByName(t *testing.T) {
 	t.Chdir(filepath.Dir(writeFile(t, "helper", "#!/bin/sh\necho t1\n", 0o700)))
 	t.Setenv("PATH", ".")

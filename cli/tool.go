@@ -21,10 +21,8 @@ func (p Program) base() string {
 	if p.Path == "" {
 		return "command"
 	}
-	// Path may be a whole command line by mistake, with a secret in it.
-	path, _, _ := strings.Cut(p.Path, " -")
-	name, _, _ := strings.Cut(filepath.Base(path), " ")
-	return name
+	path, _ := commandLine(p.Path)
+	return filepath.Base(path)
 }
 
 // tool is "az" for az, /usr/bin/az and AZ.CMD alike.
