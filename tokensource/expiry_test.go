@@ -79,7 +79,7 @@ func TestRepeatingATokenNeverPostponesItsExpiry(t *testing.T) {
 		w.use(55 * time.Minute)
 		assert.Equal(t, time.Hour, w.token().Expiry.Sub(w.start))
 		pass(5 * time.Minute)
-		expired(t, w.failure())
+		assert.ErrorIs(t, w.failure(), tokensource.ErrExpiredToken)
 	})
 }
 

@@ -49,7 +49,7 @@ func TestGraceIsOneDeadlinePerOutage(t *testing.T) {
 				assert.ErrorIs(t, w.call(), tokensource.ErrExpiredToken)
 				assert.Equal(t, 10*time.Minute, time.Since(began))
 			})
-			assert.Zero(t, timed(func() { expired(t, w.call()) }), "the grace is spent")
+			assert.Zero(t, timed(func() { assert.ErrorIs(t, w.call(), tokensource.ErrExpiredToken) }), "the grace is spent")
 
 			w.issuer.LogIn()
 			pass(5 * time.Second)
@@ -72,7 +72,7 @@ func TestGraceDoesNotApplyToWhatNeverWorked(t *testing.T) {
 		virtual(t, name, func(t *testing.T) {
 			w := newWorld(t, script{}, tenMinutesGrace)
 			spoil(w)
-			assert.Zero(t, timed(func() { expired(t, w.call()) }))
+			assert.Zero(t, timed(func() { assert.ErrorIs(t, w.call(), tokensource.ErrExpiredToken) }))
 		})
 	}
 }

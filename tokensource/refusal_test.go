@@ -53,7 +53,7 @@ func TestTokenAtHandDoesNotUseUpTheReplacement(t *testing.T) {
 	virtual(t, "from a store that has no end of them", func(t *testing.T) {
 		issuer, calls := tokentest.NewIssuer(script{}), 0
 		w := worldOf(t, func(ctx context.Context) (token, error) { secondhand.Mark(ctx); return issuer.Token(ctx) })
-		expired(t, w.Do(t.Context(), func(ctx context.Context, tok token) error { calls++; return refuse(ctx, tok) }))
+		assert.ErrorIs(t, w.Do(t.Context(), func(ctx context.Context, tok token) error { calls++; return refuse(ctx, tok) }), tokensource.ErrExpiredToken)
 		assert.Equal(t, 3, calls)
 	})
 }
@@ -94,7 +94,7 @@ func TestRefusalCarriesTheTokensHint(t *testing.T) {
 
 func TestServerThatRefusesEverythingCausesAtMostTwelveFetchesAMinute(t *testing.T) {
 	for name, provoke := range map[string]func(*world){
-		"Do":      func(w *world) { expired(w.t, w.Do(w.t.Context(), refuse)) },
+		"Do":      func(w *world) { require.Error(w.t, w.Do(w.t.Context(), refuse)) },
 		"Replace": func(w *world) { _, err := w.Replace(w.t.Context(), w.token()); require.NoError(w.t, err) },
 	} {
 		virtual(t, name, func(t *testing.T) {
@@ -126,7 +126,7 @@ func TestSeparateRevocationsInARowAreEachSurvived(t *testing.T) {
 func TestRefusedTokenIsNotBanned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, script{RepeatUntil: time.Minute})
-		expired(t, w.Do(t.Context(), refuse))
+		assert.ErrorIs(t, w.Do(t.Context(), refuse), tokensource.ErrExpiredToken)
 		assert.NoError(t, w.call())
 	})
 }

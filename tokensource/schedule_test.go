@@ -95,7 +95,7 @@ func TestTokenIsNotHandedOutInItsLastMoments(t *testing.T) {
 			pass(lifetime - margin - time.Millisecond)
 			w.token()
 			pass(time.Millisecond)
-			expired(t, w.failure())
+			assert.ErrorIs(t, w.failure(), tokensource.ErrExpiredToken)
 		})
 	}
 }

@@ -115,7 +115,7 @@ func TestTransportEndsAnExpiry401InTheTypedError(t *testing.T) {
 		virtual(t, text, func(t *testing.T) {
 			var sent []*body
 			_, err := newWorld(t, script{}).client(unauthorized(text+shapedSecret, &sent)).Get("https://api.test/")
-			expired(t, err)
+			assert.ErrorIs(t, err, tokensource.ErrExpiredToken)
 			assert.NotContains(t, causes(t, err), shapedSecret)
 			require.Len(t, sent, 2)
 			assert.True(t, sent[0].closed && sent[1].closed)

@@ -62,7 +62,7 @@ func TestWindDownGivesARepeatedTokenUntilThirtySecondsAreLeft(t *testing.T) {
 		job := w.windDown(10 * time.Minute)
 		<-job.Done()
 		assert.Equal(t, time.Hour-30*time.Second, time.Since(w.start))
-		expired(t, context.Cause(job))
+		assert.ErrorIs(t, context.Cause(job), tokensource.ErrExpiredToken)
 	})
 }
 
