@@ -1,6 +1,7 @@
 package tokensource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,7 +145,8 @@ func (r *Renewer[T]) land(f *flight, got answer[T], now lifetime.Instant) *notic
 // appraise plans for a token that has just arrived, or says why it is no use.
 func (r *Renewer[T]) appraise(token Token[T], now lifetime.Instant) (*grant[T], *failure) {
 	var prev *lifetime.Plan
-	if held := r.held.Load(); held != nil && held.token.same(token) {
+	held := r.held.Load()
+	if held != nil && held.token.same(token) {
 		prev = &held.plan
 	}
 	plan := lifetime.Make(now, lifetime.Claim{
@@ -165,7 +167,12 @@ func (r *Renewer[T]) appraise(token Token[T], now lifetime.Instant) (*grant[T], 
 	token.Expiry, token.ExpiryAssumed = plan.Expiry(), plan.Assumed
 	token.IssuedAt = token.Expiry.Add(-plan.Lifetime)
 	token.RenewAt = plan.Renew.Wall().In(token.Expiry.Location())
-	return &grant[T]{token: token, plan: plan, repeated: prev != nil}, nil
+	next := &grant[T]{token: token, plan: plan, repeated: prev != nil}
+	if held != nil && (next.repeated || plan.EndsWith(held.plan)) {
+		first := held.plan // a copy, so that the old token can be collected
+		next.stalled = cmp.Or(held.stalled, &first)
+	}
+	return next, nil
 }
 
 // hold makes next the token to hand out.

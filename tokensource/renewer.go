@@ -44,6 +44,11 @@ type grant[T any] struct {
 	plan        lifetime.Plan
 	repeated    bool // the Source was asked for a newer token and gave this one again
 	replacement bool // the issuer made it after a server had refused the one before
+
+	// stalled is set if the fetch did not put expiry off: it gave the same
+	// token, or a new one capped at the same moment, as at a session's end. It
+	// is the plan that first had this expiry.
+	stalled *lifetime.Plan
 }
 
 // New returns a Renewer of the tokens that src fetches. It does no I/O: the

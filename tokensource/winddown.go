@@ -17,8 +17,10 @@ const lookInterval = 15 * time.Second
 //
 // It keeps the token renewed, and cancels the context when only margin is left
 // and the last fetch failed. [context.Cause] is then an [*ExpiredTokenError].
-// It never cancels a healthy job: a Source that merely repeats its token gets
-// until 30 seconds before expiry, and an assumed expiry does not count.
+// It never cancels a healthy job: a Source that merely repeats its token, or
+// its expiry, gets until 30 seconds before that, and an assumed expiry does
+// not count.
+//
 // Tokens are not handed out in their last 10 seconds, so allow for those in
 // margin, and do the saving under the parent context.
 //
@@ -71,13 +73,13 @@ func (r *Renewer[T]) look(margin time.Duration, now lifetime.Instant) (time.Dura
 	held := r.held.Load()
 	r.used.Store(true)
 	r.renew(held, now)
-	if held.plan.Assumed || r.trouble == nil && !held.repeated {
+	if held.plan.Assumed || r.trouble == nil && held.stalled == nil {
 		return lookInterval, nil
 	}
 
 	slack := held.plan.Margin() // 10 seconds, or less for a short-lived token
 	if r.trouble == nil {
-		margin = min(margin, 3*slack)
+		margin = min(margin, 3*held.stalled.Margin())
 	}
 	spare := now.Until(held.plan.End) - margin
 	switch {

@@ -2,6 +2,7 @@ package tokensource_test
 
 import (
 	"context"
+	"crypto/rand"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,6 +44,7 @@ func TestWindDownNeverCancelsAHealthyJob(t *testing.T) {
 		"tokens shorter than the margin":       {script{Lifetime: 2 * time.Minute}, func(*world) {}},
 		"a token repeated to its last minute":  {script{RepeatUntil: time.Minute}, func(*world) {}},
 		"a token repeated until 45 s are left": {script{RepeatUntil: 45 * time.Second}, func(*world) {}},
+		"tokens that become far shorter":       {script{}, func(w *world) { w.issuer.SetScript(script{Lifetime: 20 * time.Second}) }},
 		"an assumed expiry":                    {script{OmitExpiry: true}, func(w *world) { w.issuer.LogOut() }},
 		"an outage that ends just in time":     {script{}, func(w *world) { w.issuer.Outage(0, 49*time.Minute+45*time.Second) }},
 	} {
@@ -57,13 +59,19 @@ func TestWindDownNeverCancelsAHealthyJob(t *testing.T) {
 }
 
 func TestWindDownGivesARepeatedTokenUntilThirtySecondsAreLeft(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := worldOf(t, always(token{Value: "a", Expiry: time.Now().Add(time.Hour)}, nil))
-		job := w.windDown(10 * time.Minute)
-		<-job.Done()
-		assert.Equal(t, time.Hour-30*time.Second, time.Since(w.start))
-		assert.ErrorIs(t, context.Cause(job), tokensource.ErrExpiredToken)
-	})
+	for name, value := range map[string]func() string{
+		"the same token": func() string { return "a" },
+		"new tokens, capped at the session's end": rand.Text,
+	} {
+		virtual(t, name, func(t *testing.T) {
+			end := time.Now().Add(time.Hour)
+			w := worldOf(t, func(context.Context) (token, error) { return token{Value: value(), Expiry: end}, nil })
+			job := w.windDown(10 * time.Minute)
+			<-job.Done()
+			assert.Equal(t, 30*time.Second, time.Until(end))
+			assert.ErrorIs(t, context.Cause(job), tokensource.ErrExpiredToken)
+		})
+	}
 }
 
 func TestWindDownEndsWithoutAFirstToken(t *testing.T) {

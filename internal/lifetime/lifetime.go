@@ -116,6 +116,12 @@ func (p Plan) Margin() time.Duration { return min(MaxMargin, p.Lifetime/10) }
 // Worthwhile reports whether enough of the token is left at now to hand it out.
 func (p Plan) Worthwhile(now Instant) bool { return now.Until(p.Cutoff) >= shortest }
 
+// EndsWith reports whether both plans end at one moment, give or take the
+// rounding of a countdown.
+func (p Plan) EndsWith(other Plan) bool {
+	return p.End.Until(other.End).Abs() <= min(2*time.Second, p.Lifetime/4)
+}
+
 // Expiry returns End as a date: the source's own, unless that was corrected.
 func (p Plan) Expiry() time.Time {
 	end := p.End.Wall()
