@@ -31,7 +31,7 @@ func TestAStoryThatGoesWrongIsAnError(t *testing.T) {
 		mishap func(*fakecloud.Issuer)
 	}{
 		"first operation should have succeeded": {time.Second, (*fakecloud.Issuer).EndLogin},
-		"refused 1 requests":                    {demoOperation - time.Second, (*fakecloud.Issuer).Revoke},
+		"refused 1 requests":                    {2500 * time.Millisecond, (*fakecloud.Issuer).Revoke},
 		"no renewal met the outage":             {demoOutageStart + time.Millisecond, (*fakecloud.Issuer).Restore},
 		"second operation should have ended":    {demoOperation + time.Second, (*fakecloud.Issuer).Restore},
 	} {

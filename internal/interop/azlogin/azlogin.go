@@ -70,8 +70,14 @@ func New(tb testing.TB, cloud *fakecloud.Cloud, env ...string) *Session {
 func User(tb testing.TB, cloud *fakecloud.Cloud, env ...string) *Session {
 	tb.Helper()
 	s := New(tb, cloud, env...)
-	s.Run(tb, "login", "--tenant", fakecloud.TenantID, "-u", fakecloud.Username, "-p", fakecloud.Password)
+	s.LogIn(tb)
 	return s
+}
+
+// LogIn logs in as a person, for the first time or again.
+func (s *Session) LogIn(tb testing.TB) {
+	tb.Helper()
+	s.Run(tb, "login", "--tenant", fakecloud.TenantID, "-u", fakecloud.Username, "-p", fakecloud.Password)
 }
 
 // ServicePrincipal returns a session that is logged in with a client secret.

@@ -4,6 +4,7 @@ package poller_test
 import (
 	"context"
 	"net/http"
+	"os"
 	"os/exec"
 	"slices"
 	"testing"
@@ -27,6 +28,9 @@ func TestThePollerOutlivesItsTokensAndStopsWithTheLogin(t *testing.T) {
 	for _, zone := range []string{"Pacific/Auckland", "Pacific/Honolulu"} {
 		t.Run(zone, func(t *testing.T) {
 			t.Parallel()
+			if _, err := os.Stat("/usr/share/zoneinfo/" + zone); err != nil {
+				interop.Missing(t, "tzdata") // az would quietly use UTC
+			}
 			cloud := fakecloud.New(fakecloud.Options{Lifetime: lifetime, OperationTime: time.Hour})
 			session := azlogin.User(t, cloud, "TZ="+zone)
 
