@@ -38,7 +38,7 @@ type reply struct {
 	token token
 }
 
-// judge looks err up in the table. An error that the operation's model
+// judge looks err up in the table. An error that the service's model
 // declares is about its input, such as a web identity token, and not the keys.
 func judge(err error, in middleware.FinalizeInput, t token) verdict {
 	said, unmodelled := errors.AsType[*smithy.GenericAPIError](err)
@@ -117,7 +117,7 @@ func authenticated(err error) bool {
 	}
 	_, said := errors.AsType[smithy.APIError](err)
 	_, unmodelled := errors.AsType[*smithy.GenericAPIError](err)
-	return resp.StatusCode == http.StatusNotFound || said && !unmodelled
+	return resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest && said && !unmodelled
 }
 
 // responseIn returns the response that err reports, if there was one.

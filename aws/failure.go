@@ -53,12 +53,9 @@ func classify(err error, hint string) error {
 		return tokensource.Permanent(errors.New("credential_process did not print valid version 1 JSON"))
 	}
 
-	code, status := "", 0
+	code, status := "", statusOf(err)
 	if said, ok := errors.AsType[smithy.APIError](err); ok {
 		code = said.ErrorCode()
-	}
-	if answer, ok := errors.AsType[statusError](err); ok {
-		status = answer.HTTPStatusCode()
 	}
 	_, throttled := retry.DefaultThrottleErrorCodes[code]
 	switch {
@@ -75,9 +72,13 @@ func classify(err error, hint string) error {
 	return err
 }
 
-type statusError interface {
-	error
-	HTTPStatusCode() int
+// statusOf returns the HTTP status that err reports, or zero if nobody answered.
+func statusOf(err error) int {
+	var answer interface{ HTTPStatusCode() int }
+	if !errors.As(err, &answer) {
+		return 0
+	}
+	return answer.HTTPStatusCode()
 }
 
 // cachedLoginEnded reports whether the SDK found the login on disk to be over.

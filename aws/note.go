@@ -27,7 +27,7 @@ var noteDate = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ] *(\d\d:\d\d:\d\d(?:[.,
 
 // readings returns the times that the note can mean, earliest first. A date
 // with no zone has two, since some tools write local time and others UTC.
-func (n note) readings() []time.Time {
+func (n note) readings(here *time.Location) []time.Time {
 	if len(n.text) > longestNote {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (n note) readings() []time.Time {
 	if err != nil {
 		return nil
 	}
-	local := time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), time.Local)
+	local := time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), here)
 	switch {
 	case m[3] != "" || m[4] != "" || local.Equal(t):
 		return []time.Time{t}
@@ -60,7 +60,7 @@ func (n note) readings() []time.Time {
 // expiry returns the first reading that is still to come, or else the last.
 // It is zero if the note cannot be read.
 func (n note) expiry(now time.Time) (t time.Time, guess bool) {
-	readings := n.readings()
+	readings := n.readings(now.Location())
 	for _, t = range readings {
 		if t.After(now) {
 			break
@@ -71,7 +71,7 @@ func (n note) expiry(now time.Time) (t time.Time, guess bool) {
 
 // warnIfUnreadable does not quote the note, which may be a misplaced secret.
 func (n note) warnIfUnreadable(ctx context.Context) {
-	if n.text != "" && n.readings() == nil {
+	if n.text != "" && n.readings(time.UTC) == nil {
 		fetchlog.From(ctx).WarnContext(ctx, "ignoring an expiry that is not a date like 2030-01-02T15:04:05Z", "setting", n.name)
 	}
 }

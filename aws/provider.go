@@ -1,8 +1,10 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -42,6 +44,9 @@ func (s *providerSource) Token(ctx context.Context) (token, error) {
 func retrieve(ctx context.Context, p awssdk.CredentialsProvider, hint string) (token, error) {
 	creds, err := p.Retrieve(ctx)
 	if err != nil {
+		if strings.HasPrefix(err.Error(), "failed to refresh cached credentials, ") {
+			err = cmp.Or(errors.Unwrap(err), err) // the cache's words add nothing
+		}
 		return token{}, classify(err, hint)
 	}
 	if !creds.HasKeys() {

@@ -18,11 +18,15 @@ import (
 // options for them run last, and so win.
 func (f *fetch) tune(o *config.LoadOptions) {
 	o.Retryer, o.CredentialsCacheOptions = fetchRetryer, nil
-	o.AssumeRoleCredentialOptions = then(func(role *stscreds.AssumeRoleOptions) {
-		role.RoleSessionName = cmp.Or(role.RoleSessionName, f.session)
-		role.Duration = cmp.Or(role.Duration, roleDuration)
-		role.Client = roleClient{role.Client, f}
-	}, o.AssumeRoleCredentialOptions)
+	users := o.AssumeRoleCredentialOptions
+	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {
+		client := &roleClient{AssumeRoleAPIClient: role.Client, fetch: f}
+		role.Client, role.RoleSessionName = client, cmp.Or(role.RoleSessionName, f.session)
+		if users != nil {
+			users(role)
+		}
+		client.anyDuration = role.Duration == 0
+	}
 	o.WebIdentityRoleCredentialOptions = then(func(role *stscreds.WebIdentityRoleOptions) {
 		role.RoleSessionName = cmp.Or(role.RoleSessionName, f.session)
 	}, o.WebIdentityRoleCredentialOptions)
@@ -50,20 +54,21 @@ func then[T any](first, second func(*T)) func(*T) {
 // the configuration loads, and used once the route is known.
 type roleClient struct {
 	stscreds.AssumeRoleAPIClient
-	fetch *fetch
+	fetch       *fetch
+	anyDuration bool // the SDK was given none, and will ask for 15 minutes
 }
 
-func (c roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, optFns ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
+func (c *roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, optFns ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
 	f, arn := c.fetch, awssdk.ToString(in.RoleArn)
 	if f.first.Value != (Keys{}) && arn == f.route.roles[0] {
 		optFns = append(optFns, func(o *sts.Options) {
 			o.Credentials = credentials.StaticCredentialsProvider{Value: sdkCredentials(f.first)}
 		})
 	}
-	// The SDK takes a profile's 15 minutes for no duration at all, so the hour that stood in gives way.
-	for p := &f.shared; p != nil; p = p.Source {
-		if p.RoleARN == arn && p.RoleDurationSeconds != nil && *p.RoleDurationSeconds < 16*time.Minute {
-			in.DurationSeconds = awssdk.Int32(min(*in.DurationSeconds, int32(stscreds.DefaultDuration.Seconds())))
+	// The SDK drops a profile's own 15 minutes, so only the profile tells the two cases apart.
+	for p := &f.shared; p != nil && c.anyDuration; p = p.Source {
+		if p.RoleARN == arn && p.RoleDurationSeconds == nil {
+			in.DurationSeconds = awssdk.Int32(int32(roleDuration / time.Second))
 		}
 	}
 	return c.AssumeRoleAPIClient.AssumeRole(ctx, in, optFns...)

@@ -33,6 +33,16 @@ func (c *Cloud) Expire() {
 	})
 }
 
+// Extend honours all temporary keys for d past their expiry, as AWS does an
+// instance's while it cannot issue new ones.
+func (c *Cloud) Extend(d time.Duration) {
+	c.change(func() {
+		for _, k := range c.keys {
+			k.Expires = k.Expires.Add(d)
+		}
+	})
+}
+
 // issue needs mu held.
 func (c *Cloud) issue(d time.Duration, account, arn string) *key {
 	k := &key{account: account, arn: arn, role: arn != userARN}

@@ -1,0 +1,200 @@
+package aws_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/aws"
+	"github.com/credfresh/credfresh/internal/fakecloud/fakeaws"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+func TestExpiredKeysSideBySideWithTheSDK(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.save(w.Issue(-time.Minute))
+		measure := func(cfg awssdk.Config) (requests int, took time.Duration, err error) {
+			before, began := len(w.Requests("")), time.Now()
+			err = w.call(cfg)
+			return len(w.Requests("")) - before, time.Since(began), err
+		}
+
+		plain, err := config.LoadDefaultConfig(t.Context(), w.options()...)
+		require.NoError(t, err)
+		requests, took, err := measure(plain)
+		t.Logf("the SDK:   %2d requests in %v", requests, took.Round(time.Second))
+		require.ErrorContains(t, err, "ExpiredToken")
+		assert.Equal(t, 25, requests)
+
+		ours, err := aws.LoadConfig(t.Context(), w.options()...)
+		require.NoError(t, err)
+		patient, _ := w.start(tokensource.WithGrace(time.Hour))
+		for _, cfg := range []awssdk.Config{ours, patient} {
+			requests, took, err = measure(cfg)
+			t.Logf("credfresh: %2d request  in %v", requests, took)
+			assert.Contains(t, requireExpired(t, err).Hint, w.credentials)
+			assert.Equal(t, 1, requests)
+			assert.Zero(t, took)
+		}
+	})
+}
+
+func TestRetryerThatRetriesEverythingStopsAtTheKeysAndNothingElse(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		keys := w.Issue(time.Hour)
+		w.save(keys)
+		stubborn := func() awssdk.Retryer {
+			return retry.NewStandard(func(o *retry.StandardOptions) {
+				o.Retryables = []retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(error) awssdk.Ternary { return awssdk.TrueTernary })}
+			})
+		}
+		cfg, _ := w.start()
+		cfg.Retryer = stubborn
+		denied := fakeaws.Fault{Status: 403, Code: "AccessDenied"}
+		w.Fail("GetCallerIdentity", denied, denied, denied, denied)
+		require.NoError(t, w.call(cfg))
+
+		w.Expire()
+		began := time.Now()
+		requireExpired(t, w.call(cfg))
+		assert.Len(t, w.Requests(""), 6)
+
+		w.export(keys)
+		w.setenv("AWS_CREDENTIAL_EXPIRATION", stamp(began.Add(-time.Minute)))
+		cfg, _ = w.start()
+		cfg.Retryer = stubborn
+		requireExpired(t, w.call(cfg))
+		assert.Zero(t, time.Since(began))
+	})
+}
+
+func TestCallersShareOneReplacement(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.roleProfile(w.Issue(0))
+		cfg, _ := w.start()
+		require.NoError(t, w.call(cfg))
+		w.Expire()
+		var callers sync.WaitGroup
+		for range 50 {
+			callers.Go(func() { assert.NoError(t, w.call(cfg)) })
+		}
+		callers.Wait()
+		assert.Len(t, w.Requests("AssumeRole"), 2)
+	})
+}
+
+func TestGrace(t *testing.T) {
+	// midRun returns a configuration whose keys have worked and then expired.
+	midRun := func(w *world) awssdk.Config {
+		w.save(w.Issue(time.Hour))
+		cfg, _ := w.start(tokensource.WithGrace(10 * time.Minute))
+		_, err := s3.NewFromConfig(cfg).HeadObject(w.t.Context(), &s3.HeadObjectInput{Bucket: new("bucket"), Key: new("not-yet")})
+		require.ErrorContains(w.t, err, "NotFound", "which shows that the keys work")
+		w.Expire()
+		return cfg
+	}
+	t.Run("calls carry on when the file is renewed", func(t *testing.T) {
+		virtually(t, func(t *testing.T, w *world) {
+			cfg, began := midRun(w), time.Now()
+			time.AfterFunc(3*time.Minute+time.Second, func() { w.save(w.Issue(time.Hour)) })
+			require.NoError(t, w.call(cfg))
+			assert.InDelta(t, 183, time.Since(began).Seconds(), 3)
+			assert.Contains(t, w.warnings(), w.credentials)
+			assert.Len(t, w.Requests("GetCallerIdentity"), 2)
+		})
+	})
+	t.Run("ends", func(t *testing.T) {
+		virtually(t, func(t *testing.T, w *world) {
+			cfg, began := midRun(w), time.Now()
+			requireExpired(t, w.call(cfg))
+			assert.Equal(t, 10*time.Minute, time.Since(began))
+		})
+	})
+	t.Run("gives way to the context", func(t *testing.T) {
+		virtually(t, func(t *testing.T, w *world) {
+			cfg, began := midRun(w), time.Now()
+			ctx, cancel := context.WithTimeout(t.Context(), 7*time.Second)
+			defer cancel()
+			_, err := aws.CallerIdentity(ctx, cfg)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+			assert.Equal(t, 7*time.Second, time.Since(began))
+		})
+	})
+}
+
+func TestBodyIsSentWholeOrNotAtAll(t *testing.T) {
+	data := strings.Repeat("0123456789", 20_000)
+	started := strings.NewReader("skip" + data)
+	_, _ = started.Seek(4, io.SeekStart)
+	for name, c := range map[string]struct {
+		body    io.Reader
+		rewinds bool
+	}{
+		"seekable":          {strings.NewReader(data), true},
+		"seekable, started": {started, true},
+		"buffer":            {bytes.NewBufferString(data), false},
+		"stream":            {io.MultiReader(strings.NewReader(data)), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, func(t *testing.T, w *world) {
+				w.roleProfile(w.Issue(0))
+				cfg, _ := w.start()
+				require.NoError(t, w.call(cfg))
+				w.Expire()
+				_, err := s3.NewFromConfig(cfg).PutObject(t.Context(), &s3.PutObjectInput{
+					Bucket: new("bucket"), Key: new("key"), Body: c.body, ContentLength: new(int64(len(data))),
+				})
+				assert.Len(t, w.Requests("AssumeRole"), 2, "the keys are replaced either way")
+				if c.rewinds {
+					require.NoError(t, err)
+					assert.True(t, data == string(w.Object("bucket", "key")), "the object is whole")
+					return
+				}
+				require.ErrorContains(t, err, "cannot be sent again")
+				assert.False(t, tokensource.IsFatal(err))
+				assert.Len(t, w.Requests("PutObject"), 1)
+			})
+		})
+	}
+}
+
+func TestRequestsWithOtherKeysOrNoneAreLeftAlone(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		cfg, renewer := w.start() // which has no keys to give
+		cfg.RetryMaxAttempts = 1
+		_, err := sts.NewFromConfig(cfg).AssumeRoleWithWebIdentity(t.Context(), &sts.AssumeRoleWithWebIdentityInput{
+			RoleArn: new(deployRole), RoleSessionName: new("s"), WebIdentityToken: new("token"),
+		})
+		require.NoError(t, err)
+
+		cfg.Credentials = fixed(w.Issue(-time.Minute))
+		err = w.call(cfg)
+		require.ErrorContains(t, err, "ExpiredToken")
+		assert.False(t, tokensource.IsFatal(err))
+		assert.NoError(t, renewer.Status().LastError, "it was never asked")
+	})
+}
+
+func TestServiceErrorThatEchoesTheKeysIsMasked(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.save(awssdk.Credentials{AccessKeyID: "ASIAEXAMPLE", SecretAccessKey: marker, SessionToken: "a-plain-session-secret"})
+		w.Fail("ListBuckets", fakeaws.Fault{Status: 400, Code: "ExpiredToken", Message: "a-plain-session-secret has expired"})
+		cfg, _ := w.start()
+		_, err := s3.NewFromConfig(cfg).ListBuckets(t.Context(), nil)
+		requireExpired(t, err)
+		assert.NotContains(t, everyForm(err)+w.warnings(), "a-plain-session-secret")
+		assert.NotContains(t, everyForm(err)+w.warnings(), marker)
+	})
+}

@@ -1,0 +1,97 @@
+package aws_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/credfresh/credfresh/aws"
+	"github.com/credfresh/credfresh/internal/fakecloud/fakeaws"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+func ExampleLoadConfig() {
+	ctx := context.Background()
+	cfg, err := aws.LoadConfig(ctx, config.WithRegion("eu-west-1"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	client := s3.NewFromConfig(cfg)
+
+	_, err = client.ListBuckets(ctx, nil)
+	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok {
+		log.Fatal(expired)
+	}
+}
+
+// With a grace, a job waits for a person to log in again rather than fail.
+func ExampleDefault() {
+	ctx := context.Background()
+	profile := config.WithSharedConfigProfile("dev")
+	cfg, err := aws.LoadConfig(ctx, profile)
+	if err != nil {
+		log.Fatal(err)
+	}
+	renewer := tokensource.New(aws.Default(profile), tokensource.WithGrace(15*time.Minute))
+	aws.Configure(&cfg, renewer)
+
+	identity, err := aws.CallerIdentity(ctx, cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("running as", identity.ARN)
+}
+
+func ExampleConfigure() {
+	cloud := fakeaws.New()
+	cfg := cloud.Config()
+	provider := awssdk.CredentialsProviderFunc(func(context.Context) (awssdk.Credentials, error) {
+		fmt.Println("fetching keys")
+		return cloud.Issue(time.Hour), nil
+	})
+	aws.Configure(&cfg, tokensource.New(aws.FromProvider(provider)))
+
+	client := s3.NewFromConfig(cfg)
+	for range 2 {
+		_, err := client.ListBuckets(context.Background(), nil)
+		fmt.Println("error:", err)
+		cloud.Expire() // long before the hour is up
+	}
+	// Output:
+	// fetching keys
+	// error: <nil>
+	// fetching keys
+	// error: <nil>
+}
+
+func ExampleAssumeRole() {
+	cloud := fakeaws.New()
+	cfg := cloud.Config()
+	parent := tokensource.New(aws.FromProvider(fixed(cloud.Issue(0))))
+
+	role := aws.AssumeRole(cfg, parent, "arn:aws:iam::444455556666:role/audit")
+	account := cfg.Copy()
+	aws.Configure(&account, tokensource.New(role, tokensource.WithJitter(10*time.Minute)))
+
+	identity, err := aws.CallerIdentity(context.Background(), account)
+	fmt.Println(identity.AccountID, err)
+	// Output: 444455556666 <nil>
+}
+
+func ExampleCallerIdentity() {
+	cloud := fakeaws.New()
+	cfg := cloud.Config()
+	stale := cloud.Issue(-time.Minute)
+	stale.CanExpire = false // as in a file with no note
+	aws.Configure(&cfg, tokensource.New(aws.FromProvider(fixed(stale))))
+
+	_, err := aws.CallerIdentity(context.Background(), cfg)
+	fmt.Println(errors.Is(err, tokensource.ErrExpiredToken), len(cloud.Requests("")), "request")
+	// Output: true 1 request
+}

@@ -1,0 +1,206 @@
+package aws_test
+
+import (
+	"encoding/binary"
+	"os"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/aws"
+)
+
+func TestRenewedFileIsPickedUpBeforeTheKeysExpire(t *testing.T) {
+	for _, noted := range []bool{false, true} {
+		virtually(t, func(t *testing.T, w *world) {
+			login := func() {
+				if keys := w.Issue(time.Hour); noted {
+					w.save(keys, "x_security_token_expires = "+stamp(keys.Expires))
+				} else {
+					w.save(keys)
+				}
+			}
+			login()
+			cfg, renewer := w.start()
+			for range 3 {
+				require.NoError(t, w.poll(cfg, 52*time.Minute))
+				assert.Equal(t, !noted, renewer.Status().ExpiryAssumed)
+				login()
+			}
+			assert.Zero(t, w.refusals())
+			assert.Empty(t, w.warnings())
+
+			assert.Contains(t, requireExpired(t, w.poll(cfg, 2*time.Hour)).Hint, w.credentials)
+			time.Sleep(5 * time.Second)
+			login()
+			require.NoError(t, w.call(cfg), "the end of one call is not the end of the configuration")
+		})
+	}
+}
+
+func TestLeftOverNoteDoesNotKillOrStallKeysThatWork(t *testing.T) {
+	for _, left := range []time.Duration{-time.Hour, 30*time.Minute + 5*time.Second} {
+		virtually(t, func(t *testing.T, w *world) {
+			began := time.Now()
+			w.save(w.Issue(12*time.Hour), "aws_expiration = "+stamp(began.Add(left)))
+			cfg, _ := w.start()
+			require.NoError(t, w.poll(cfg, 2*time.Hour))
+			assert.Equal(t, 2*time.Hour, time.Since(began))
+			assert.Empty(t, w.warnings())
+		})
+	}
+}
+
+func TestFileInTroubleKeepsTheKeysAndTheIdentity(t *testing.T) {
+	for name, spoil := range map[string]func(*world, awssdk.Credentials){
+		"missing": func(w *world, _ awssdk.Credentials) { require.NoError(w.t, os.Remove(w.credentials)) },
+		"empty":   func(w *world, _ awssdk.Credentials) { w.write(w.credentials) },
+		"unreadable": func(w *world, _ awssdk.Credentials) {
+			require.NoError(w.t, os.Remove(w.credentials))
+			require.NoError(w.t, os.Mkdir(w.credentials, 0o700))
+		},
+		"cut before the secret": func(w *world, _ awssdk.Credentials) {
+			w.write(w.credentials, "[default]", "aws_access_key_id = ASIANEW")
+		},
+		"cut before the token": func(w *world, _ awssdk.Credentials) {
+			w.save(awssdk.Credentials{AccessKeyID: "ASIANEW", SecretAccessKey: marker})
+		},
+		"half rewritten": func(w *world, old awssdk.Credentials) {
+			old.AccessKeyID = "ASIANEW"
+			w.save(old)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, func(t *testing.T, w *world) {
+				w.setenv("AWS_EC2_METADATA_DISABLED", "") // the fake instance is next in the chain, and has keys
+				w.write(w.configFile, "[default]", "region = us-east-1")
+				keys := w.Issue(time.Hour)
+				w.save(keys)
+				cfg, _ := w.start()
+				require.NoError(t, w.call(cfg))
+				spoil(w, keys)
+				require.NoError(t, w.poll(cfg, 59*time.Minute))
+				assert.Equal(t, keys.AccessKeyID, w.lastKey())
+				assert.Contains(t, w.warnings(), w.credentials)
+
+				err := w.poll(cfg, 5*time.Minute)
+				assert.Contains(t, requireExpired(t, err).Hint, w.credentials)
+				assert.NotContains(t, everyForm(err)+w.warnings(), marker)
+				assert.Empty(t, w.Requests("InstanceMetadata"))
+			})
+		})
+	}
+}
+
+func TestProfileThatNowLeadsElsewhereIsNotFollowed(t *testing.T) {
+	t.Run("another role", func(t *testing.T) {
+		virtually(t, func(t *testing.T, w *world) {
+			w.roleProfile(w.Issue(0))
+			cfg, _ := w.start()
+			require.NoError(t, w.call(cfg))
+			w.write(w.configFile, "[profile deploy]", "role_arn = "+auditRole, "source_profile = default")
+			assert.ErrorContains(t, requireExpired(t, w.poll(cfg, 2*time.Hour)), auditRole)
+			assert.Len(t, w.Requests("AssumeRole"), 1)
+		})
+	})
+	t.Run("another account", func(t *testing.T) {
+		virtually(t, func(t *testing.T, w *world) {
+			w.save(w.Issue(time.Hour), "aws_account_id = 111122223333")
+			cfg, _ := w.start()
+			require.NoError(t, w.call(cfg))
+			w.save(w.Issue(12*time.Hour), "aws_account_id = 444455556666")
+			assert.ErrorContains(t, requireExpired(t, w.poll(cfg, 2*time.Hour)), "444455556666")
+		})
+	})
+}
+
+func TestStaleKeysThatHideAProcessAreNamed(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		keys := w.Issue(-time.Hour)
+		w.write(w.credentials, profile("dev", keys), "aws_expiration = "+stamp(keys.Expires))
+		w.write(w.configFile, "[profile dev]", "credential_process = login-tool")
+		w.setenv("AWS_PROFILE", "dev")
+		cfg, _ := w.start()
+		hint := requireExpired(t, w.call(cfg)).Hint
+		assert.Contains(t, hint, `profile "dev" in `+w.credentials)
+		assert.Contains(t, hint, "credential_process")
+	})
+}
+
+func inUTF16(text string) string {
+	data, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\uFEFF"+text)))
+	return string(data)
+}
+
+func TestFileAsPeopleSaveItWorks(t *testing.T) {
+	for name, change := range map[string]func(string) string{
+		"CRLF":                       func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"a mark before a comment":    func(s string) string { return "\uFEFF# keys\n" + s },
+		"a mark before someone else": func(s string) string { return "\uFEFF[other]\n" + s },
+		"upper case and spaces":      strings.NewReplacer("aws_", "AWS_", " = ", "\t=  ", "[default]", "[ default ] ; mine").Replace,
+		"quotes and comments":        strings.NewReplacer(" = ", ` = "`, "]\n", "]\n", "\n", "\" # new\n").Replace,
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, func(t *testing.T, w *world) {
+				keys := w.Issue(time.Hour)
+				w.write(w.credentials, change(profile("default", keys)+"aws_expiration = "+stamp(keys.Expires)+"\n"))
+				cfg, renewer := w.start()
+				require.NoError(t, w.call(cfg))
+				assert.WithinDuration(t, keys.Expires, renewer.Status().Expiry, 0)
+			})
+		})
+	}
+}
+
+func TestFileThatCannotWorkIsExplained(t *testing.T) {
+	for _, name := range []string{"default", "dev"} {
+		text := profile(name, awssdk.Credentials{AccessKeyID: "AKIAEXAMPLE", SecretAccessKey: marker})
+		for says, spoil := range map[string]func(*world){
+			"byte order mark": func(w *world) { w.write(w.credentials, "\uFEFF"+text) },
+			"is UTF-16":       func(w *world) { w.write(w.credentials, inUTF16(text)) },
+			"CR alone":        func(w *world) { w.write(w.credentials, strings.ReplaceAll(text, "\n", "\r")) },
+			"with .txt does":  func(w *world) { w.write(w.credentials+".txt", text) },
+			"is empty":        func(w *world) { w.write(w.credentials, "\n") },
+			"where it needs":  func(w *world) { w.write(w.credentials, strings.Replace(text, "[", "[profile ", 1)) },
+			"has no [" + name: func(w *world) { w.write(w.credentials, "[other]", marker) },
+			"without a full":  func(w *world) { w.write(w.credentials, strings.Replace(text, "aws_secret", "secret", 1)) },
+			"cannot be read":  func(w *world) { require.NoError(w.t, os.Mkdir(w.credentials, 0o700)) },
+			"limit of 16 MiB": func(w *world) {
+				w.write(w.credentials, text)
+				require.NoError(w.t, os.Truncate(w.credentials, 17<<20))
+			},
+		} {
+			t.Run(name+"/"+says, func(t *testing.T) {
+				virtually(t, func(t *testing.T, w *world) {
+					spoil(w)
+					if name != "default" {
+						w.setenv("AWS_PROFILE", name)
+					}
+					cfg, err := aws.LoadConfig(t.Context(), w.options()...)
+					if err == nil {
+						err = w.call(cfg)
+						requirePermanent(t, err, says)
+					}
+					require.ErrorContains(t, err, says)
+					assert.ErrorContains(t, err, w.credentials)
+					assert.NotContains(t, everyForm(err), marker)
+				})
+			})
+		}
+	}
+}
+
+func TestUnreadableEncodingDoesNotFallThroughToAnotherIdentity(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.setenv("AWS_EC2_METADATA_DISABLED", "")
+		w.write(w.credentials, inUTF16(profile("default", w.Issue(0))))
+		cfg, _ := w.start()
+		requirePermanent(t, w.call(cfg), "UTF-16")
+		assert.Empty(t, w.Requests(""))
+	})
+}
