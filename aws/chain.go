@@ -37,14 +37,28 @@ func Default(optFns ...func(*config.LoadOptions) error) tokensource.Source[Keys]
 type chain struct {
 	*loader
 	session string                  // the name of every role session that has no other
-	last    atomic.Pointer[outcome] // nil until keys have been found
+	last    atomic.Pointer[outcome] // nil until the route is settled
 }
 
-// An outcome is what a successful fetch found.
+// An outcome is what the latest successful fetch found.
 type outcome struct {
 	route route
-	first Keys // at the route's origin, if the SDK did not fetch them
+	first Keys // at the route's origin, if they were seen
 	keys  Keys // at its end
+	spare Keys // in a file when the configuration was loaded, until the first fetch
+}
+
+// beginAt settles the route by a configuration that has just been loaded. The
+// SDK would have read its keys then, so the file may be gone by the first request.
+func (c *chain) beginAt(cfg awssdk.Config) {
+	env, shared := sourcesOf(cfg)
+	start := &outcome{route: findRoute(env, &shared, c.options.SharedConfigProfile != "")}
+	if start.route.origin == fromFile && len(start.route.roles) == 0 {
+		start.spare = keysOf(start.route.profile.Credentials)
+	}
+	if !start.route.fellThrough() {
+		c.last.Store(start)
+	}
 }
 
 func (c *chain) String() string {
@@ -60,7 +74,11 @@ func (c *chain) String() string {
 func (c *chain) Token(ctx context.Context) (token, error) {
 	f := &fetch{chain: c, last: c.last.Load()}
 	if err := f.plan(ctx); err != nil {
-		return token{}, f.broken(err)
+		if f.last == nil || f.last.spare == (Keys{}) {
+			return token{}, f.broken(err)
+		}
+		c.last.Store(&outcome{route: f.last.route, first: f.last.spare, keys: f.last.spare})
+		return token{Value: f.last.spare, Hint: f.last.route.hint()}, nil
 	}
 	t, err := f.run(ctx)
 	if err != nil {

@@ -25,9 +25,14 @@ func LoadConfig(ctx context.Context, optFns ...func(*config.LoadOptions) error) 
 	if err != nil {
 		return awssdk.Config{}, err
 	}
-	if !awssdk.IsCredentialsProvider(cfg.Credentials, awssdk.AnonymousCredentials{}) {
-		Configure(&cfg, tokensource.New(l.source()))
+	if awssdk.IsCredentialsProvider(cfg.Credentials, awssdk.AnonymousCredentials{}) {
+		return cfg, nil
 	}
+	source := l.source()
+	if c, ok := source.(*chain); ok {
+		c.beginAt(cfg)
+	}
+	Configure(&cfg, tokensource.New(source))
 	return cfg, nil
 }
 

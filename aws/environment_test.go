@@ -116,11 +116,15 @@ func TestEnvironmentThatWouldHideTheContainerIsAnError(t *testing.T) {
 
 func TestRoleOnExportedKeysEndsWithThem(t *testing.T) {
 	virtually(t, func(t *testing.T, w *world) {
+		w.write(w.configFile, "[profile deploy]", "role_arn = "+deployRole, "credential_source = Environment")
+		options := w.options(config.WithSharedConfigProfile("deploy"))
+		cfg, _ := w.startOn(aws.Default(options...))
+		requirePermanent(t, w.call(cfg), "has no AWS_ACCESS_KEY_ID")
+
 		keys := w.Issue(time.Hour)
 		w.export(keys)
 		w.setenv("AWS_CREDENTIAL_EXPIRATION", stamp(keys.Expires))
-		w.write(w.configFile, "[profile deploy]", "role_arn = "+deployRole, "credential_source = Environment")
-		cfg, _ := w.startOn(aws.Default(w.options(config.WithSharedConfigProfile("deploy"))...))
+		cfg, _ = w.startOn(aws.Default(options...))
 		require.NoError(t, w.poll(cfg, 99*time.Minute))
 		assert.ErrorContains(t, requireExpired(t, w.poll(cfg, 5*time.Minute)), "AWS_CREDENTIAL_EXPIRATION")
 	})

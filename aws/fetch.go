@@ -28,7 +28,7 @@ type fetch struct {
 	cfg    awssdk.Config
 	shared config.SharedConfig
 	route  route
-	first  token // the keys at the route's origin, if the SDK does not fetch them
+	first  token // the keys at the route's origin, unless they stay inside the SDK
 }
 
 // plan loads the configuration and checks that it leads where it did before.
@@ -56,14 +56,7 @@ func (f *fetch) plan(ctx context.Context) (err error) {
 	}
 
 	var env config.EnvConfig
-	for _, source := range f.cfg.ConfigSources {
-		switch source := source.(type) {
-		case config.EnvConfig:
-			env = source
-		case config.SharedConfig:
-			f.shared = source
-		}
-	}
+	env, f.shared = sourcesOf(f.cfg)
 	f.route = findRoute(env, &f.shared, name != "")
 	switch {
 	case f.route.String() != findRoute(f.env, &f.shared, name != "").String(),
@@ -82,6 +75,9 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 	hint := f.route.hint()
 	switch f.route.origin {
 	case fromEnvironment:
+		if !f.env.Credentials.HasKeys() {
+			return token{}, tokensource.Permanent(errors.New("credential_source is Environment, but " + describeEnvironment()))
+		}
 		f.first, err = environmentToken(keysOf(f.env.Credentials), f.envNote)
 	case fromProcess:
 		f.first, err = processToken(ctx, f.route.profile, hint)

@@ -61,11 +61,12 @@ func describeFile(path, profile string, isConfig bool) string {
 		return fault
 	case strings.TrimSpace(text) == "":
 		return "is empty"
-	case settings == nil && !isConfig && section(text, mistaken) != nil,
-		settings == nil && profile != "default" && section(text, mistaken) != nil:
+	case settings == nil && section(text, mistaken) != nil && (!isConfig || profile != "default"):
 		return fmt.Sprintf("has [%s] where it needs [%s]", mistaken, header)
 	case settings == nil:
 		return fmt.Sprintf("has no [%s]", header)
+	case isConfig && settings["aws_access_key_id"]+settings["aws_secret_access_key"] == "":
+		return fmt.Sprintf("has [%s], with no keys", header)
 	case settings["aws_access_key_id"] == "" || settings["aws_secret_access_key"] == "":
 		return fmt.Sprintf("has [%s] without a full pair of keys", header)
 	}

@@ -97,6 +97,19 @@ func TestFileInTroubleKeepsTheKeysAndTheIdentity(t *testing.T) {
 	}
 }
 
+func TestFileRemovedAfterLoadConfigStillGivesItsKeys(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.setenv("AWS_EC2_METADATA_DISABLED", "")
+		keys := w.Issue(time.Hour)
+		w.save(keys)
+		cfg, err := aws.LoadConfig(t.Context(), w.options()...)
+		require.NoError(t, err)
+		require.NoError(t, os.Remove(w.credentials))
+		require.NoError(t, w.call(cfg))
+		assert.Equal(t, keys.AccessKeyID, w.lastKey())
+	})
+}
+
 func TestProfileThatNowLeadsElsewhereIsNotFollowed(t *testing.T) {
 	t.Run("another role", func(t *testing.T) {
 		virtually(t, func(t *testing.T, w *world) {

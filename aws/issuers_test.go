@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -182,6 +183,20 @@ func TestInstanceKeysOutliveAMetadataOutageUntilAWSRefusesThem(t *testing.T) {
 		w.SetDown(false)
 		time.Sleep(5 * time.Second)
 		require.NoError(t, w.call(cfg))
+	})
+}
+
+func TestRoleOnInstanceKeysIsRenewedThroughAMetadataOutage(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.setenv("AWS_EC2_METADATA_DISABLED", "")
+		w.write(w.configFile, "[default]", "role_arn = "+deployRole, "credential_source = Ec2InstanceMetadata")
+		cfg, _ := w.start()
+		require.NoError(t, w.call(cfg))
+		w.Fail("InstanceCredentials", slices.Repeat([]fakeaws.Fault{{Status: 503}}, 100)...)
+		w.Extend(2 * time.Hour)
+		require.NoError(t, w.poll(cfg, 130*time.Minute))
+		assert.Len(t, w.Requests("AssumeRole"), 4)
+		assert.Empty(t, w.warnings())
 	})
 }
 

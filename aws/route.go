@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 )
 
@@ -31,6 +32,19 @@ type route struct {
 	detail  string               // what tells two such origins apart
 	profile *config.SharedConfig // the one that names the origin; nil if the environment does
 	roles   []string             // the ARNs that are then assumed, in order
+}
+
+// sourcesOf returns what the SDK read to make cfg.
+func sourcesOf(cfg awssdk.Config) (env config.EnvConfig, profile config.SharedConfig) {
+	for _, source := range cfg.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			env = source
+		case config.SharedConfig:
+			profile = source
+		}
+	}
+	return env, profile
 }
 
 // findRoute returns the route for a profile. If named is set, the profile was

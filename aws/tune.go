@@ -8,7 +8,6 @@ import (
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -60,10 +59,8 @@ type roleClient struct {
 
 func (c *roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, optFns ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
 	f, arn := c.fetch, awssdk.ToString(in.RoleArn)
-	if f.first.Value != (Keys{}) && arn == f.route.roles[0] {
-		optFns = append(optFns, func(o *sts.Options) {
-			o.Credentials = credentials.StaticCredentialsProvider{Value: sdkCredentials(f.first)}
-		})
+	if arn == f.route.roles[0] {
+		optFns = append(optFns, func(o *sts.Options) { o.Credentials = f.originKeys(o.Credentials) })
 	}
 	// The SDK drops a profile's own 15 minutes, so only the profile tells the two cases apart.
 	for p := &f.shared; p != nil && c.anyDuration; p = p.Source {
@@ -72,4 +69,23 @@ func (c *roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, op
 		}
 	}
 	return c.AssumeRoleAPIClient.AssumeRole(ctx, in, optFns...)
+}
+
+// originKeys returns the keys that sign for the first role, given the SDK's provider of them.
+func (f *fetch) originKeys(sdk awssdk.CredentialsProvider) awssdk.CredentialsProviderFunc {
+	return func(ctx context.Context) (awssdk.Credentials, error) {
+		if f.first.Value != (Keys{}) {
+			return sdkCredentials(f.first), nil
+		}
+		creds, err := sdk.Retrieve(ctx)
+		switch {
+		case f.route.origin != fromInstance:
+		case err == nil:
+			f.first.Value = keysOf(creds)
+		case f.last != nil && f.last.first != (Keys{}):
+			f.first.Value = f.last.first // good through a metadata outage, until AWS refuses them
+			return sdkCredentials(f.first), nil
+		}
+		return creds, err
+	}
 }

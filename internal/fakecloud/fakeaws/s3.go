@@ -3,10 +3,13 @@ package fakeaws
 import (
 	"bytes"
 	"crypto/rand"
+	"fmt"
+	"html"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -51,7 +54,9 @@ func (c *Cloud) putObject(x *exchange) { c.objects[x.r.URL.Path] = x.body }
 func (c *Cloud) createUpload(x *exchange) {
 	id := rand.Text()
 	c.uploads[id] = map[int][]byte{}
-	x.xml(200, "<InitiateMultipartUploadResult><UploadId>"+id+"</UploadId></InitiateMultipartUploadResult>")
+	bucket, key, _ := strings.Cut(html.EscapeString(x.r.URL.Path[1:]), "/")
+	x.xml(200, fmt.Sprintf("<InitiateMultipartUploadResult><Bucket>%s</Bucket><Key>%s</Key><UploadId>%s</UploadId></InitiateMultipartUploadResult>",
+		bucket, key, id))
 }
 
 // upload returns the parts of x's upload, or fails x and returns nil.
