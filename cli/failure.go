@@ -22,10 +22,7 @@ const (
 	exitConfig       = 78
 )
 
-var (
-	anyAADSTS    = regexp.MustCompile(`AADSTS\d{1,9}\b`)
-	loginCommand = regexp.MustCompile(`\b(?:az|azd auth|aws(?: sso)?|gcloud auth(?: application-default)?) login\b`)
-)
+var loginCommand = regexp.MustCompile(`\b(?:az|azd auth|aws(?: sso)?|gcloud auth(?: application-default)?) login\b`)
 
 // failed describes and marks the failure of a command that ran to its end.
 func (p Program) failed(exit *exec.ExitError, out output) error {
@@ -70,16 +67,16 @@ func diagnose(out output) (symptom, string) {
 	// error's number apart, not quoted.
 	stdout := out.stdout[:min(len(out.stdout), keptStderr)]
 	said := lastWords(out.stderr)
-	if at := anyAADSTS.FindStringIndex(out.stderr); at != nil {
+	if at := aadstsNumber.FindStringIndex(out.stderr); at != nil {
 		said = lineAround(out.stderr, at[0])
 	} else {
-		said = strings.TrimSpace(anyAADSTS.FindString(stdout) + " " + said)
+		said = strings.TrimSpace(aadstsNumber.FindString(stdout) + " " + said)
 	}
 	if said != "" {
 		said = ": " + said
 	}
 	for _, s := range symptoms {
-		if s.pattern.MatchString(stdout) {
+		if s.pattern.FindStringIndex(stdout) != nil {
 			return s, said
 		}
 	}

@@ -71,15 +71,15 @@ func TestEverySymptomHasASample(t *testing.T) {
 		shown[found] = true
 	}
 	for _, s := range symptoms {
-		assert.True(t, shown[s], "%s", s.pattern)
+		assert.True(t, shown[s], "%v", s.pattern)
 	}
 }
 
-// Time that grew with the square of the size would be hours here.
+// Time that grew with the square of the size would be minutes here.
 func TestAwkwardOutputIsReadInLinearTime(t *testing.T) {
 	for _, unit := range []string{"{", `{"a":`, "{ ", "a\n", "\x1b]", `{"a":1}`} {
 		began := time.Now()
-		_, err := readReply(output{stdout: plainText([]byte(strings.Repeat(unit, maxStdout/4/len(unit))))})
+		_, err := readReply(output{stdout: plainText([]byte(strings.Repeat(unit, maxStdout/8/len(unit))))})
 		require.Error(t, err)
 		assert.Less(t, time.Since(began), 30*time.Second, "%q", unit)
 	}

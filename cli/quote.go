@@ -30,7 +30,7 @@ func maskEchoes(text, stdout string) string {
 		printed[word] = len(word) >= 20 || strings.ContainsAny(word, "0123456789")
 	}
 	return longWord.ReplaceAllStringFunc(text, func(word string) string {
-		if printed[word] && !aadstsCode.MatchString(word) {
+		if printed[word] && aadstsNumber.FindString(word) != word {
 			return redact.Mask
 		}
 		return word

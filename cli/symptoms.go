@@ -1,6 +1,10 @@
 package cli
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/credfresh/credfresh/internal/aadsts"
+)
 
 // A class says what a failure means for the job.
 type class int
@@ -14,7 +18,7 @@ const (
 
 // A symptom is something that a failing tool says.
 type symptom struct {
-	pattern *regexp.Regexp
+	pattern finder
 	class   class
 	hint    string // for a login that has ended, if the words show what to do
 }
@@ -25,10 +29,23 @@ const (
 	hintCertificate = "register a new certificate and log in with it"
 )
 
-var aadstsCode = regexp.MustCompile(`^AADSTS\d{1,9}$`)
+// A finder returns where in text it found what it looks for, or nil.
+type finder interface{ FindStringIndex(text string) []int }
 
-func says(pattern string) *regexp.Regexp { return regexp.MustCompile(pattern) }
-func aadsts(codes string) *regexp.Regexp { return says(`AADSTS(?:` + codes + `)\b`) }
+var (
+	says         = regexp.MustCompile
+	aadstsNumber = says(`AADSTS\d{1,9}\b`)
+)
+
+// entra finds an AADSTS number that has a certain meaning.
+type entra aadsts.Meaning
+
+func (e entra) FindStringIndex(text string) []int {
+	if aadsts.Of(aadsts.In(text)) != aadsts.Meaning(e) {
+		return nil
+	}
+	return aadstsNumber.FindStringIndex(text)
+}
 
 // symptoms are tried in order, on every command, since scripts and plugins
 // pass on the words of the tools that they call.
@@ -36,14 +53,14 @@ func aadsts(codes string) *regexp.Regexp { return says(`AADSTS(?:` + codes + `)\
 // az and gcloud advise logging in after nearly any failure, so that advice is
 // not a symptom, and what is sure comes before what is likely.
 var symptoms = []symptom{
-	// Microsoft Entra's codes, as az, azd and kubelogin print them.
-	{aadsts(`90055|50196`), throttled, ""},
-	{aadsts(`50033|50087|40010|70012|90006|90012|90024|90033|90090`), passing, ""},
-	{aadsts(`700024|500133`), ended, hintAssertion},
-	{aadsts(`7000222`), ended, hintSecret},
+	// Microsoft Entra's numbers, as az, azd and kubelogin print them.
 	{says(`AADSTS700027\b.*key used is expired`), ended, hintCertificate},
-	{aadsts(`70008|700082|700084|70043|50173|50132|50133|50055|50058|50072|50074|50076|50078|50079|50085|50089|50126|50097|50158`), ended, ""},
-	{aadsts(`7000215|700016|700027|700213|70021|70011|1002012|500011|50001|50020|90002|900023|50057|50053|50105|90094|53003|65001|65002`), misconfigured, ""},
+	{entra(aadsts.Throttled), throttled, ""},
+	{entra(aadsts.Passing), passing, ""},
+	{entra(aadsts.AssertionEnded), ended, hintAssertion},
+	{entra(aadsts.SecretEnded), ended, hintSecret},
+	{entra(aadsts.LoginEnded), ended, ""},
+	{entra(aadsts.Misconfigured), misconfigured, ""},
 
 	// The network and the issuer.
 	{says(`(?i)CERTIFICATE_VERIFY_FAILED|certificate signed by unknown authority|SSL certificate problem`), misconfigured, ""},

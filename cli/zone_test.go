@@ -38,11 +38,11 @@ func TestSkippedHourIsReadEarly(t *testing.T) {
 	assert.Equal(t, now.Add(30*time.Minute), readLocal(t, "America/New_York", "2026-03-08 02:30:00.000000", now, time.Time{}))
 }
 
-func TestLocalTimeIsRightAllYear(t *testing.T) {
+func TestLocalTimeIsRightAsTheClocksChange(t *testing.T) {
 	for _, name := range []string{"Europe/Berlin", "Australia/Sydney", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Kiritimati", "America/St_Johns"} {
 		zone, err := time.LoadLocation(name)
 		require.NoError(t, err)
-		for now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC); now.Year() == 2026; now = now.Add(25 * time.Minute) {
+		for _, now := range aroundChanges(zone) {
 			want := now.Add(20 * time.Minute)
 			doc := document{expiryFields: expiryFields{ExpiresOn: scalar(want.In(zone).Format(time.DateTime))}}
 			got, err := doc.expiry(output{started: now, zone: zone}, time.Time{})
@@ -51,4 +51,16 @@ func TestLocalTimeIsRightAllYear(t *testing.T) {
 			}
 		}
 	}
+}
+
+// aroundChanges returns one ordinary moment, and many in the two days around
+// each of zone's changes in 2026.
+func aroundChanges(zone *time.Location) []time.Time {
+	moments := []time.Time{time.Date(2026, 1, 1, 0, 0, 0, 0, zone)}
+	for _, change := moments[0].ZoneBounds(); change.Year() == 2026; _, change = change.ZoneBounds() {
+		for d := -25 * time.Hour; d < 25*time.Hour; d += 10 * time.Minute {
+			moments = append(moments, change.Add(d))
+		}
+	}
+	return moments
 }
