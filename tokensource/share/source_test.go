@@ -151,6 +151,31 @@ func TestAnOldRepeatDoesNotAnswerARefusal(t *testing.T) {
 	})
 }
 
+func TestAReplacementIsNewerEvenIfTheClockHasNotMoved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFleet(t, 2, tokentest.Script{})
+		f.call(f.members[0])
+		f.call(f.members[1])
+		f.issuer.Revoke()
+		f.call()
+		assert.Equal(t, 2, f.fetches())
+	})
+}
+
+func TestARepeatedTokenIsNoYounger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, start := share.Dir(t.TempDir()), time.Now()
+		for range 2 {
+			countdown := fixed(tokensource.Token[string]{Value: "same", Expiry: time.Now().Add(time.Hour)})
+			token, err := share.Source(countdown, store, "key").Token(t.Context())
+			require.NoError(t, err)
+			assert.WithinDuration(t, start, token.IssuedAt, 0)
+			assert.WithinDuration(t, start.Add(time.Hour), token.Expiry, 0)
+			time.Sleep(45 * time.Minute)
+		}
+	})
+}
+
 func TestDeletingTheKeyForcesAFetch(t *testing.T) {
 	f := newFleet(t, 1, tokentest.Script{})
 	f.call()
