@@ -9,6 +9,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -52,6 +53,7 @@ func publishReal(t *testing.T) {
 
 func publishVirtual(t *testing.T) {
 	fmt.Println("Running the scenarios in virtual time.")
+	debug.SetGCPercent(1000) // the heap is small and the SDKs allocate much, so this saves time
 	results := make([]virtual.Result, len(library.All))
 	passed := t.Run("libraries", func(t *testing.T) {
 		for i, lib := range library.All {

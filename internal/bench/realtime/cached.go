@@ -21,19 +21,19 @@ type Cached struct {
 }
 
 // CachedToken races the caches, on one goroutine and then on one for each processor.
-func CachedToken(rounds int) (serial, parallel Cached, err error) {
+func CachedToken(length time.Duration) (serial, parallel Cached, err error) {
 	contenders, err := caches(cloud.New(cloud.Script{JWT: true}))
 	if err != nil {
 		return serial, parallel, err
 	}
-	alone, err := race(rounds, contenders...)
+	alone, err := race(length, shortTurn, contenders...)
 	if err != nil {
 		return serial, parallel, err
 	}
 	for i, c := range contenders {
 		contenders[i] = onEveryProcessor(c)
 	}
-	together, err := race(rounds, contenders...)
+	together, err := race(length, longTurn, contenders...)
 	if err != nil {
 		return serial, parallel, err
 	}

@@ -7,13 +7,24 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 )
 
-// batch is how long a contender runs in one round. It is short, so that all of
-// a round sees the machine in much the same state.
-const batch = 4 * time.Millisecond
+// How long a contender runs in one round.
+const (
+	// shortTurn is less than the system's time slice, so that most turns are
+	// not interrupted and a whole round sees the machine in one state.
+	shortTurn = 300 * time.Microsecond
+	// longTurn is enough to hide the cost of starting goroutines.
+	longTurn = 4 * time.Millisecond
+)
+
+const (
+	allocSample         = 1000 // the operations over which allocations are counted
+	roundsPerCollection = 20
+)
 
 // A contender does its operation n times. Each has a loop of its own, since
 // calling a closure would be a large part of the quickest operations.
@@ -46,21 +57,29 @@ func (t Timing) Over(base Timing) Ratio {
 	return Ratio{median(ratios), quantile(ratios, 0.5-spread), quantile(ratios, 0.5+spread)}
 }
 
-// race times each contender once a round, in a new order each round.
-func race(rounds int, contenders ...contender) ([]Timing, error) {
+// race times each contender once a round, in a new order each round, for as
+// many rounds as would fill length on a quiet machine.
+func race(length, turn time.Duration, contenders ...contender) ([]Timing, error) {
 	timings, sizes := make([]Timing, len(contenders)), make([]int, len(contenders))
 	for i, c := range contenders {
-		n, err := c.batchSize()
+		n, err := c.turnSize(turn)
 		if err != nil {
 			return nil, err
 		}
 		before := memory().Mallocs
-		if _, err := c.time(n); err != nil {
+		if _, err := c.time(allocSample); err != nil {
 			return nil, err
 		}
-		sizes[i], timings[i] = n, Timing{Name: c.name, Allocs: float64(memory().Mallocs-before) / float64(n)}
+		sizes[i], timings[i] = n, Timing{Name: c.name, Allocs: float64(memory().Mallocs-before) / allocSample}
 	}
-	for range rounds {
+
+	// A collection slows whichever turns it overlaps, whoever made the garbage,
+	// so it runs only between rounds.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for round := range max(int(length/turn)/len(contenders), 1) {
+		if round%roundsPerCollection == 0 {
+			runtime.GC()
+		}
 		for _, i := range rand.Perm(len(contenders)) {
 			each, err := contenders[i].time(sizes[i])
 			if err != nil {
@@ -72,16 +91,16 @@ func race(rounds int, contenders ...contender) ([]Timing, error) {
 	return timings, nil
 }
 
-// batchSize warms c up and returns how many of its operations fill a batch.
-func (c contender) batchSize() (int, error) {
+// turnSize warms c up and returns how many of its operations fill a turn.
+func (c contender) turnSize(turn time.Duration) (int, error) {
 	n := 1
-	for quickest, tries := math.Inf(1), 0; tries < 10; tries++ {
+	for quickest, tries := math.Inf(1), 0; tries < 30; tries++ {
 		each, err := c.time(n)
 		if err != nil {
 			return 0, err
 		}
 		quickest = min(quickest, max(each, 1))
-		n = int(math.Ceil(float64(batch) / quickest))
+		n = int(math.Ceil(float64(turn) / quickest))
 	}
 	return n, nil
 }

@@ -12,14 +12,14 @@ import (
 // These tests judge only what does not depend on the machine's speed.
 
 func TestCachedTokenAllocatesNothing(t *testing.T) {
-	serial, parallel, err := realtime.CachedToken(1)
+	serial, parallel, err := realtime.CachedToken(0)
 	require.NoError(t, err)
 	assert.Less(t, serial.Ours.Allocs, 0.5)
 	assert.Less(t, parallel.Ours.Allocs, 0.5)
 }
 
 func TestTransportAllocatesLessThanOAuth2s(t *testing.T) {
-	duel, err := realtime.Transport(1)
+	duel, err := realtime.Transport(0)
 	require.NoError(t, err)
 	assert.Less(t, duel.Ours.Allocs, duel.Peer.Allocs-0.5)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -18,8 +19,8 @@ type Duel struct {
 	Control    Timing // a second copy of the peer, which shows the noise
 }
 
-func duel(rounds int, ours, peer, control contender) (Duel, error) {
-	timings, err := race(rounds, ours, peer, control)
+func duel(length time.Duration, ours, peer, control contender) (Duel, error) {
+	timings, err := race(length, shortTurn, ours, peer, control)
 	if err != nil {
 		return Duel{}, err
 	}
@@ -28,7 +29,7 @@ func duel(rounds int, ours, peer, control contender) (Duel, error) {
 
 // Transport races [tokensource.Transport] against [oauth2.Transport], with
 // nothing beneath them.
-func Transport(rounds int) (Duel, error) {
+func Transport(length time.Duration) (Duel, error) {
 	req, err := http.NewRequest(http.MethodGet, cloud.BearerAPI, nil)
 	if err != nil {
 		return Duel{}, err
@@ -47,7 +48,7 @@ func Transport(rounds int) (Duel, error) {
 	c, base := cloud.New(cloud.Script{JWT: true}), sink{&http.Response{StatusCode: http.StatusOK, Body: http.NoBody}}
 	renewer := library.NewRenewer(c)
 	defer renewer.Close()
-	return duel(rounds,
+	return duel(length,
 		send("`Transport`", &tokensource.Transport{Renewer: renewer, Base: base}),
 		send("`oauth2.Transport`", &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}),
 		send("control", &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}))
@@ -65,7 +66,7 @@ func (s sink) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // SDKCall races a whole call of an SDK's client with credfresh against the
 // same call without it.
-func SDKCall(rounds int, ours, plain library.Library) (Duel, error) {
+func SDKCall(length time.Duration, ours, plain library.Library) (Duel, error) {
 	var contenders []contender
 	for _, lib := range []library.Library{ours, plain, plain} {
 		client, err := lib.Connect(cloud.New(cloud.Script{JWT: true}))
@@ -82,5 +83,5 @@ func SDKCall(rounds int, ours, plain library.Library) (Duel, error) {
 			return err
 		}})
 	}
-	return duel(rounds, contenders[0], contenders[1], contenders[2])
+	return duel(length, contenders[0], contenders[1], contenders[2])
 }

@@ -8,8 +8,7 @@ import (
 )
 
 const (
-	raceRounds   = 401
-	sdkRounds    = 1001 // more, since the difference sought is small
+	raceLength   = 8 * time.Second
 	spreadRounds = 3
 	fleetRounds  = 5
 
@@ -31,10 +30,10 @@ type Results struct {
 // Run measures everything, one thing at a time.
 func Run() (r Results, _ error) {
 	var errs [6]error
-	r.Serial, r.Parallel, errs[0] = CachedToken(raceRounds)
-	r.Transport, errs[1] = Transport(raceRounds)
-	r.AWS, errs[2] = SDKCall(sdkRounds, library.CredfreshAWS, library.AWSLifecycle)
-	r.Azure, errs[3] = SDKCall(sdkRounds, library.CredfreshAzure, library.Azure)
+	r.Serial, r.Parallel, errs[0] = CachedToken(raceLength)
+	r.Transport, errs[1] = Transport(raceLength)
+	r.AWS, errs[2] = SDKCall(raceLength, library.CredfreshAWS, library.AWSLifecycle)
+	r.Azure, errs[3] = SDKCall(raceLength, library.CredfreshAzure, library.Azure)
 	// The fleets come last, since they leave the collector more to scan for good.
 	r.Spread, errs[4] = Fleets(spreadRounds, FleetSizes, FleetSpread)
 	r.Burst, errs[5] = Fleets(fleetRounds, FleetSizes, 0)
