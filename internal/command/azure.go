@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"regexp"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -28,4 +29,16 @@ func (s *source) azureLogin(options ...tokensource.Option) (azureLogin, error) {
 
 func (l azureLogin) credential(scope string) credential[string] {
 	return credential[string]{Renewer: l.Renewer(policy.TokenRequestOptions{Scopes: []string{scope}})}
+}
+
+// bareResource matches a resource as az's --resource takes it: a URL with no
+// path, or an application ID.
+var bareResource = regexp.MustCompile(`^(\w+://[^/]+/?|[[:xdigit:]-]{36})$`)
+
+// fullScope takes a bare resource to mean its default scope.
+func fullScope(scope string) string {
+	if bareResource.MatchString(scope) {
+		return scope + "/.default"
+	}
+	return scope
 }

@@ -47,7 +47,7 @@ func (s *source) addAll(cmd *cobra.Command) {
 
 // validate checks the flags that depend on others.
 func (s *source) validate() error {
-	s.profile, s.scope = strings.TrimSpace(s.profile), strings.TrimSpace(s.scope)
+	s.profile, s.scope = strings.TrimSpace(s.profile), fullScope(strings.TrimSpace(s.scope))
 	switch {
 	case s.profile != "" && !s.aws:
 		return errors.New("--aws-profile needs --aws")

@@ -5,6 +5,7 @@ package command_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/internal/interop"
@@ -82,7 +84,18 @@ type job struct {
 	log string
 }
 
-func (s *shell) start(args ...string) *job {
+func (s *shell) start(args ...string) *job { return s.startWith(nil, args) }
+
+// startOnTerminal starts a program whose input and signals come from keyboard.
+func (s *shell) startOnTerminal(args ...string) (j *job, keyboard io.Writer) {
+	master, tty, err := pty.Open()
+	require.NoError(s.tb, err)
+	defer tty.Close()
+	s.tb.Cleanup(func() { master.Close() })
+	return s.startWith(tty, args), master
+}
+
+func (s *shell) startWith(tty *os.File, args []string) *job {
 	log, err := os.CreateTemp(s.tb.TempDir(), "log")
 	require.NoError(s.tb, err)
 	defer log.Close()
@@ -91,7 +104,10 @@ func (s *shell) start(args ...string) *job {
 
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.env, log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if tty != nil {
+		cmd.Stdin, cmd.SysProcAttr.Setctty = tty, true
+	}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	require.NoError(s.tb, cmd.Start())
 	return &job{s.tb, cmd, log.Name()}

@@ -105,6 +105,18 @@ func TestStopBeforeLetsOpenTofuSaveItsStateAndUnlock(t *testing.T) {
 	assertSavedAndUnlocked(t, sh, minio)
 }
 
+func TestOneCtrlCLetsOpenTofuSaveItsStateAndUnlock(t *testing.T) {
+	sh, minio := deployment(t, time.Hour)
+	j, keyboard := sh.with(minio.WebIdentityEnv(t, time.Hour)...).startOnTerminal(execAWS(t)...)
+	j.await("Provisioning with")
+	_, err := keyboard.Write([]byte("\x03"))
+	require.NoError(t, err)
+
+	j.await("Interrupt received")
+	assert.NotContains(t, j.finish(1), "Two interrupts")
+	assertSavedAndUnlocked(t, sh, minio)
+}
+
 func TestOpenTofuNeverStartsOnExpiredKeys(t *testing.T) {
 	t.Parallel()
 	interop.Program(t, "tofu")
