@@ -213,7 +213,7 @@ func TestALoginInMemoryFollowsRotationAndWarnsOnce(t *testing.T) {
 }
 
 func TestWhatIsNoRefreshTokenIsRefused(t *testing.T) {
-	for token, want := range map[string]string{" \n": "empty", "a\nb": "one line", strings.Repeat("a", 129<<10): "128 KiB"} {
+	for token, want := range map[string]string{"\r\n": "empty", "a\nb": "one line", strings.Repeat("a", 129<<10): "128 KiB"} {
 		i, d := loggedIn(t)
 		before := d.get()
 		require.ErrorContains(t, oauth.SaveLogin(t.Context(), d, key, token), want)
