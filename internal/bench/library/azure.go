@@ -27,6 +27,12 @@ var (
 		return Client{Call: callPipeline(c, credential, credential.Policy()), Close: credential.Close}, err
 	}}
 
+	CredfreshAzureNoPolicy = Library{Name: "credfresh/azure, no Policy", Ours: true, NeedsExpiry: true, Connect: func(c *cloud.Cloud) (Client, error) {
+		inner, err := NewAzureCache(c)
+		credential := azure.Wrap(inner)
+		return Client{Call: callPipeline(c, credential), Close: credential.Close}, err
+	}}
+
 	Azure = Library{Name: "Azure SDK", NeedsExpiry: true, Connect: func(c *cloud.Cloud) (Client, error) {
 		credential, err := NewAzureCache(c)
 		return Client{Call: callPipeline(c, credential)}, err

@@ -37,6 +37,7 @@ func Real(r realtime.Results) string {
 	s.duel("`Transport`, against `oauth2.Transport`", r.Transport, transportOverPeer)
 	s.duel("A signed AWS call", r.AWS, sdkOverPlain)
 	s.duel("An azcore call", r.Azure, sdkOverPlain)
+	s.duel("An azcore call, without `Policy`", r.AzureNoPolicy, sdkOverPlain)
 
 	s.heading("Many Renewers")
 	s.fleets(r)
