@@ -55,6 +55,18 @@ func TestErrorTextStandsAlone(t *testing.T) {
 	})
 }
 
+func TestErrorSaysExpiredOnlyOnceTheTokenIsOutOfUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{Lifetime: 10 * time.Second})
+		w.token()
+		w.issuer.LogOut()
+		pass(8 * time.Second)
+		assert.ErrorContains(t, w.Status().LastError, "token expires at")
+		pass(time.Second)
+		assert.ErrorContains(t, w.failure(), "token expired at")
+	})
+}
+
 func TestIsFatal(t *testing.T) {
 	plain := errors.New("no")
 	for err, want := range map[error]bool{

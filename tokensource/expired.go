@@ -5,8 +5,6 @@ import (
 	"errors"
 	"strings"
 	"time"
-
-	"github.com/credfresh/credfresh/internal/lifetime"
 )
 
 // ErrExpiredToken matches every [*ExpiredTokenError] under [errors.Is].
@@ -25,10 +23,11 @@ type ExpiredTokenError struct {
 	Err    error     // the cause
 
 	settled bool // a Renewer made it, so to another Renewer it is about a parent credential
+	spent   bool // the token is out of use, though its last seconds may remain
 }
 
 func (e *ExpiredTokenError) Error() string {
-	text := cmp.Or(e.Source, defaultName) + ": " + describeExpiry(e.Expiry)
+	text := cmp.Or(e.Source, defaultName) + ": " + e.describeExpiry()
 	if e.Err != nil {
 		text += ": " + e.Err.Error()
 	}
@@ -38,18 +37,18 @@ func (e *ExpiredTokenError) Error() string {
 	return text
 }
 
-func describeExpiry(expiry time.Time) string {
-	if expiry.IsZero() {
+func (e *ExpiredTokenError) describeExpiry() string {
+	if e.Expiry.IsZero() {
 		return "no valid token can be had"
 	}
-	verb, layout, left := "expired", "15:04 UTC", time.Until(expiry)
-	if left > lifetime.MaxMargin {
+	verb, layout, left := "expired", "15:04 UTC", time.Until(e.Expiry)
+	if left > 0 && !e.spent {
 		verb = "expires"
 	}
 	if left.Abs() > 12*time.Hour {
 		layout = "2006-01-02 " + layout
 	}
-	return "token " + verb + " at " + expiry.UTC().Format(layout) + " and cannot be renewed"
+	return "token " + verb + " at " + e.Expiry.UTC().Format(layout) + " and cannot be renewed"
 }
 
 // Unwrap returns the cause.

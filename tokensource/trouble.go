@@ -96,7 +96,8 @@ func (r *Renewer[T]) expiredError(refusal error) *ExpiredTokenError {
 	if held != nil {
 		hint = cmp.Or(held.token.Hint, hint)
 		// A token that is refused early has shown its stated expiry to be wrong.
-		if !held.plan.Assumed && (refusal == nil || !r.now().Before(held.plan.Cutoff)) {
+		e.spent = !r.now().Before(held.plan.Cutoff)
+		if !held.plan.Assumed && (refusal == nil || e.spent) {
 			e.Expiry = held.token.Expiry
 		}
 	}
