@@ -68,14 +68,14 @@ func TestRetryerThatRetriesEverythingStopsAtTheKeysAndNothingElse(t *testing.T) 
 
 		w.Expire()
 		began := time.Now()
-		requireExpired(t, w.call(cfg))
+		require.ErrorIs(t, w.call(cfg), tokensource.ErrExpiredToken)
 		assert.Len(t, w.Requests(""), 6)
 
 		w.export(keys)
 		w.setenv("AWS_CREDENTIAL_EXPIRATION", stamp(began.Add(-time.Minute)))
 		cfg, _ = w.start()
 		cfg.Retryer = stubborn
-		requireExpired(t, w.call(cfg))
+		require.ErrorIs(t, w.call(cfg), tokensource.ErrExpiredToken)
 		assert.Zero(t, time.Since(began))
 	})
 }
@@ -118,7 +118,7 @@ func TestGrace(t *testing.T) {
 	t.Run("ends", func(t *testing.T) {
 		virtually(t, func(t *testing.T, w *world) {
 			cfg, began := midRun(w), time.Now()
-			requireExpired(t, w.call(cfg))
+			require.ErrorIs(t, w.call(cfg), tokensource.ErrExpiredToken)
 			assert.Equal(t, 10*time.Minute, time.Since(began))
 		})
 	})
@@ -193,7 +193,7 @@ func TestServiceErrorThatEchoesTheKeysIsMasked(t *testing.T) {
 		w.Fail("ListBuckets", fakeaws.Fault{Status: 400, Code: "ExpiredToken", Message: "a-plain-session-secret has expired"})
 		cfg, _ := w.start()
 		_, err := s3.NewFromConfig(cfg).ListBuckets(t.Context(), nil)
-		requireExpired(t, err)
+		require.ErrorIs(t, err, tokensource.ErrExpiredToken)
 		assert.NotContains(t, everyForm(err)+w.warnings(), "a-plain-session-secret")
 		assert.NotContains(t, everyForm(err)+w.warnings(), marker)
 	})

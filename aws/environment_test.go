@@ -39,7 +39,7 @@ func TestExportedKeysWarnEarlyAndWorkToTheEnd(t *testing.T) {
 		require.NoError(t, w.poll(cfg, 2*time.Minute))
 		assert.Contains(t, w.warnings(), "export new keys")
 		require.NoError(t, w.poll(cfg, 19*time.Minute))
-		requireExpired(t, w.call(cfg))
+		require.ErrorIs(t, w.call(cfg), tokensource.ErrExpiredToken)
 		assert.Zero(t, w.refusals())
 	})
 }

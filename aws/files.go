@@ -126,7 +126,7 @@ func section(text, header string) map[string]string {
 			for _, comment := range []string{" #", " ;", "\t#", "\t;"} {
 				value, _, _ = strings.Cut(value, comment)
 			}
-			settings[strings.ToLower(strings.TrimSpace(line[:i]))] = strings.Trim(value, " \t\"'")
+			settings[strings.ToLower(strings.TrimSpace(line[:i]))] = strings.Trim(strings.TrimSpace(value), `"'`)
 		}
 	}
 	return settings

@@ -155,7 +155,7 @@ func TestFileAsPeopleSaveItWorks(t *testing.T) {
 		"CRLF":                       func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 		"a mark before a comment":    func(s string) string { return "\uFEFF# keys\n" + s },
 		"a mark before someone else": func(s string) string { return "\uFEFF[other]\n" + s },
-		"upper case and spaces":      strings.NewReplacer("aws_", "AWS_", " = ", "\t=  ", "[default]", "[ default ] ; mine").Replace,
+		"upper case and spaces":      strings.NewReplacer("aws_", "AWS_", " = ", "\t= \u00a0", "[default]", "[ default ] ; mine").Replace,
 		"quotes and comments":        strings.NewReplacer(" = ", ` = "`, "]\n", "]\n", "\n", "\" # new\n").Replace,
 	} {
 		t.Run(name, func(t *testing.T) {

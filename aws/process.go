@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -51,11 +52,13 @@ func readProcessReply(stdout []byte) (token, error) {
 		return fail("it is broken JSON, or a field has the wrong type")
 	case reply.Version != "1":
 		return fail(`it lacks "Version": 1`)
-	case reply.AccessKeyID == "" || reply.SecretAccessKey == "":
-		return fail("it lacks AccessKeyId or SecretAccessKey")
 	}
 
-	t := token{Value: Keys{reply.AccessKeyID, reply.SecretAccessKey, reply.SessionToken, reply.AccountID}}
+	trim := strings.TrimSpace
+	t := token{Value: Keys{trim(reply.AccessKeyID), trim(reply.SecretAccessKey), trim(reply.SessionToken), trim(reply.AccountID)}}
+	if t.Value.AccessKeyID == "" || t.Value.SecretAccessKey == "" {
+		return fail("it lacks AccessKeyId or SecretAccessKey")
+	}
 	t.Expiry, t.ExpiryAssumed = note{text: reply.Expiration}.expiry(time.Now())
 	if reply.Expiration != "" && t.Expiry.IsZero() {
 		return fail("its Expiration is not a date like 2030-01-02T15:04:05Z")

@@ -88,7 +88,7 @@ func TestRoleOnKeysExpiredFromTheStartFailsAtOnce(t *testing.T) {
 		w.roleProfile(w.Issue(-time.Minute))
 		began := time.Now()
 		cfg, parent := w.start(tokensource.WithGrace(time.Hour))
-		requireExpired(t, w.call(cfg))
+		require.ErrorIs(t, w.call(cfg), tokensource.ErrExpiredToken)
 		cfg, _ = w.startOn(aws.AssumeRole(cfg, parent, auditRole), tokensource.WithGrace(time.Hour))
 		assert.Contains(t, requireExpired(t, w.call(cfg)).Hint, w.credentials)
 		assert.Len(t, w.Requests(""), 1)

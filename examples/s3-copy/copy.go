@@ -39,6 +39,7 @@ func (c copier) copy(ctx context.Context, from, to object) error {
 	}
 	upload, err := c.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
 		Bucket: &to.bucket, Key: &to.key, ContentType: head.ContentType, Metadata: head.Metadata,
+		ChecksumAlgorithm: types.ChecksumAlgorithmCrc32,
 	})
 	if err != nil {
 		return err
@@ -69,11 +70,12 @@ func (c copier) copyParts(ctx context.Context, from object, head *s3.HeadObjectO
 		number := int32(len(parts) + 1)
 		part, err := c.client.UploadPart(ctx, &s3.UploadPartInput{
 			Bucket: upload.Bucket, Key: upload.Key, UploadId: upload.UploadId, PartNumber: &number, Body: bytes.NewReader(data),
+			ChecksumAlgorithm: types.ChecksumAlgorithmCrc32,
 		})
 		if err != nil {
 			return err
 		}
-		parts = append(parts, types.CompletedPart{ETag: part.ETag, PartNumber: &number})
+		parts = append(parts, types.CompletedPart{ETag: part.ETag, ChecksumCRC32: part.ChecksumCRC32, PartNumber: &number})
 		fmt.Fprintf(c.progress, "copied %d of %d bytes\n", at+int64(len(data)), size)
 	}
 	_, err := c.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
