@@ -89,6 +89,7 @@ var reporter = []string{os.Args[0], "report"}
 func start(t *testing.T, terminal bool, args []string) *job {
 	t.Parallel()
 	j := &job{t: t, cmd: exec.Command(args[0], args[1:]...)}
+	j.cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	stopped, stop, err := os.Pipe()
 	require.NoError(t, err)
 	defer stopped.Close()
