@@ -87,7 +87,7 @@ func TestNoClockKeepsADeadToken(t *testing.T) {
 	// A token on the Renewer's own wall clock, as a Source on this machine gives.
 	local := func(w **world) source {
 		return func(context.Context) (token, error) {
-			now := time.Now().Add(time.Duration((*w).wall.Load()))
+			now := (*w).WallNow()
 			return token{Value: now.String(), Expiry: now.Add(time.Hour)}, nil
 		}
 	}
@@ -95,14 +95,14 @@ func TestNoClockKeepsADeadToken(t *testing.T) {
 		var w *world
 		w = worldOf(t, local(&w))
 		before := w.token()
-		w.jump(8 * time.Hour)
+		w.Jump(8 * time.Hour)
 		assert.NotEqual(t, before.Value, w.token().Value)
 	})
 	virtual(t, "the machine sleeps through the renewal time", func(t *testing.T) {
 		var w *world
 		w = worldOf(t, local(&w))
 		before := w.token()
-		w.jump(45 * time.Minute)
+		w.Jump(45 * time.Minute)
 		assert.Equal(t, before.Value, w.token().Value, "it is still usable")
 		synctest.Wait()
 		assert.NotEqual(t, before.Value, w.token().Value)
@@ -111,7 +111,7 @@ func TestNoClockKeepsADeadToken(t *testing.T) {
 		var w *world
 		w = worldOf(t, local(&w))
 		before := w.token()
-		w.jump(-2 * time.Hour)
+		w.Jump(-2 * time.Hour)
 		pass(time.Hour)
 		assert.NotEqual(t, before.Value, w.token().Value)
 	})
@@ -120,7 +120,7 @@ func TestNoClockKeepsADeadToken(t *testing.T) {
 func TestFastClockIsNamedAndCausesNoStorm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, script{})
-		w.jump(2 * time.Hour)
+		w.Jump(2 * time.Hour)
 		for range 600 {
 			assert.Contains(t, expired(t, w.failure()).Hint, "clock")
 			pass(100 * time.Millisecond)

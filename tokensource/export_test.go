@@ -1,15 +1,10 @@
 package tokensource
 
-import (
-	"time"
+import "time"
 
-	"github.com/credfresh/credfresh/internal/lifetime"
-)
+// Jump moves the Renewer's wall clock, and not its monotonic clock or its
+// timers. testing/synctest cannot do that.
+func (r *Renewer[T]) Jump(d time.Duration) { r.wallJump.Add(int64(d)) }
 
-// WithWallOffset shifts the Renewer's wall clock, and not its monotonic clock
-// or its timers, by what offset returns. testing/synctest cannot do that.
-func WithWallOffset(offset func() time.Duration) Option {
-	return func(s *settings) {
-		s.clock = func() lifetime.Instant { return lifetime.Now().Jump(offset()) }
-	}
-}
+// WallNow reads the Renewer's wall clock.
+func (r *Renewer[T]) WallNow() time.Time { return r.now().Wall() }

@@ -20,7 +20,6 @@ type settings struct {
 	retryBudget  time.Duration
 	logger       *slog.Logger // nil means whatever slog.Default is at the time
 	observers    []func(Event)
-	clock        func() lifetime.Instant // set only by tests, to move the wall clock alone
 }
 
 func defaults() settings {

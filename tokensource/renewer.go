@@ -24,6 +24,7 @@ type Renewer[T any] struct {
 	held     atomic.Pointer[grant[T]] // the latest token, even once expired; stored under mu
 	used     atomic.Bool              // somebody has asked since the last renewal
 	accepted atomic.Bool              // a request has gone through, and none was refused since
+	wallJump atomic.Int64             // zero, except where a test moves the wall clock alone
 
 	// mu covers the rest. It is never held over a fetch, a log line or an observer.
 	mu           sync.Mutex
@@ -73,30 +74,16 @@ func New[T any](src Source[T], opts ...Option) *Renewer[T] {
 // get the same error, with at most one new attempt every 5 seconds, and
 // succeed once the cause is gone.
 func (r *Renewer[T]) Token(ctx context.Context) (Token[T], error) {
-	if held := r.fresh(); held != nil {
+	// This spells out r.now, since two more calls would cost a tenth of the whole.
+	if held := r.held.Load(); held != nil && r.used.Load() && lifetime.At(time.Now()).Jump(r.jumped()).Before(held.plan.Renew) {
 		return held.token, nil
 	}
 	return r.await(ctx, &waiter[T]{patient: true})
 }
 
-// fresh returns the held token unless it is due for renewal.
-func (r *Renewer[T]) fresh() *grant[T] {
-	held := r.held.Load()
-	if held == nil || !r.now().Before(held.plan.Renew) {
-		return nil
-	}
-	if !r.used.Load() { // a store on every call would make cores contend
-		r.used.Store(true)
-	}
-	return held
-}
+func (r *Renewer[T]) now() lifetime.Instant { return lifetime.Now().Jump(r.jumped()) }
 
-func (s *settings) now() lifetime.Instant {
-	if s.clock != nil {
-		return s.clock()
-	}
-	return lifetime.Now()
-}
+func (r *Renewer[T]) jumped() time.Duration { return time.Duration(r.wallJump.Load()) }
 
 // Status describes a [Renewer] at one moment. It holds no secret.
 type Status struct {

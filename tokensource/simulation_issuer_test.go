@@ -51,8 +51,6 @@ type simIssuer struct {
 // trueNow needs mu held.
 func (s *simIssuer) trueNow() time.Time { return time.Now().Add(s.slept) }
 
-func (s *simIssuer) wallNow() time.Time { return time.Now().Add(time.Duration(s.w.wall.Load())) }
-
 func (s *simIssuer) change(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -110,7 +108,7 @@ func (s *simIssuer) issue() token {
 	}
 	tok := token{Value: s.latest}
 	if !s.omits {
-		tok.Expiry = s.wallNow().Add(s.ends[s.latest].Sub(s.trueNow()))
+		tok.Expiry = s.w.WallNow().Add(s.ends[s.latest].Sub(s.trueNow()))
 		tok.IssuedAt = tok.Expiry.Add(-s.lifetime)
 	}
 	return tok

@@ -108,9 +108,9 @@ func (s *simulation) disturb(rng *rand.Rand) {
 		d := upTo(rng, 2*s.sim.lifetime)
 		s.jumped.Store(true)
 		if s.sleeps {
-			s.sim.change(func() { s.sim.slept += d; s.jump(d) })
+			s.sim.change(func() { s.sim.slept += d; s.Jump(d) })
 		} else {
-			s.jump(d - s.sim.lifetime)
+			s.Jump(d - s.sim.lifetime)
 		}
 	default:
 		s.closed.Store(true)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -109,7 +108,6 @@ type world struct {
 	issuer *tokentest.Issuer // nil if the test brought its own Source
 	api    *tokentest.API
 	start  time.Time
-	wall   atomic.Int64 // how far the Renewer's wall clock is ahead
 
 	asked []time.Duration // when each fetch began, since start; covered by record.mu
 }
@@ -135,7 +133,6 @@ func worldOf(t *testing.T, src source, opts ...tokensource.Option) *world {
 		tokensource.WithName("test login"),
 		tokensource.WithLogger(slog.New(slog.NewTextHandler(&w.record, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		tokensource.WithObserver(w.observe),
-		tokensource.WithWallOffset(func() time.Duration { return time.Duration(w.wall.Load()) }),
 	}, opts...)...)
 	t.Cleanup(func() { require.NoError(t, w.Close()) })
 	return w
@@ -147,9 +144,6 @@ func (w *world) fetches() []time.Duration {
 	defer w.mu.Unlock()
 	return slices.Clone(w.asked)
 }
-
-// jump moves the Renewer's wall clock alone.
-func (w *world) jump(d time.Duration) { w.wall.Add(int64(d)) }
 
 // token returns a token, and fails the test if there is none.
 func (w *world) token() token {

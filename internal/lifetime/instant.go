@@ -13,10 +13,10 @@ type Instant struct {
 }
 
 // Now reads both clocks.
-func Now() Instant {
-	t := time.Now()
-	return Instant{t, t.UnixNano()}
-}
+func Now() Instant { return At(time.Now()) }
+
+// At returns the Instant that t, a result of [time.Now], stands for.
+func At(t time.Time) Instant { return Instant{t, t.UnixNano()} }
 
 // Add returns the Instant d later on both clocks.
 func (i Instant) Add(d time.Duration) Instant {
