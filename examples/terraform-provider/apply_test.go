@@ -64,16 +64,16 @@ func applyOutlivesTokens(t *testing.T, tofurc string) {
 }
 
 func loginEndsInMidApply(t *testing.T, tofurc string) {
-	// The provider winds down when a renewal fails, at half of this. The other
-	// half is all that OpenTofu has to save its state.
-	const lifetime = 30 * time.Second
+	// The provider winds down when a renewal fails, at half the lifetime. One
+	// that polled on would stop with a tenth left, too late for this backend.
+	const lifetime, timeToSave = 40 * time.Second, 6 * time.Second
 	onEachLogin(t, tofurc, lifetime, time.Hour, func(t *testing.T, s stage, w *workspace) {
 		var ending sync.WaitGroup
 		ending.Go(func() {
 			if assert.Eventually(t, s.exists, time.Minute, 20*time.Millisecond) {
 				s.endLogin()
 				issued := s.issued()
-				w.backend.closeAt(issued[len(issued)-1].Add(lifetime))
+				w.backend.closeAt(issued[len(issued)-1].Add(lifetime - timeToSave))
 			}
 		})
 		out, code := w.run(t, "apply", "-auto-approve")

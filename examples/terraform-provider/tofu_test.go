@@ -68,7 +68,7 @@ type workspace struct {
 }
 
 func newWorkspace(t *testing.T, tofurc, providerBlock string, env []string) *workspace {
-	w := &workspace{backend: &backend{}}
+	w := &workspace{env: env, backend: &backend{}}
 	server := httptest.NewServer(w.backend)
 	t.Cleanup(server.Close)
 	// Requests to loopback use no proxy. Any other ends here.
@@ -78,7 +78,7 @@ func newWorkspace(t *testing.T, tofurc, providerBlock string, env []string) *wor
 	}))
 	t.Cleanup(proxy.Close)
 	w.dir = filepath.Dir(write(t, "main.tf", fmt.Sprintf(configuration, server.URL, providerBlock)))
-	w.env = append(env, "TF_CLI_CONFIG_FILE="+tofurc, "TF_CLI_ARGS=-no-color", "TF_INPUT=0",
+	w.env = append(w.env, "TF_CLI_CONFIG_FILE="+tofurc, "TF_CLI_ARGS=-no-color", "TF_INPUT=0",
 		"HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL, "NO_PROXY=127.0.0.1",
 		"TF_LOG_PROVIDER=DEBUG", "TF_LOG_PATH="+filepath.Join(w.dir, "log"))
 	out, code := w.run(t, "init")
@@ -106,7 +106,7 @@ func (w *workspace) log(t *testing.T) string {
 }
 
 // A backend holds OpenTofu's state and lock. Like a bucket on the same login,
-// it can be made to refuse everything once the last token has expired.
+// it can be made to refuse everything as the last token runs out.
 type backend struct {
 	mu       sync.Mutex
 	state    []byte
