@@ -66,15 +66,15 @@ func (s sink) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // SDKCall races a whole call of an SDK's client with credfresh against the
 // same call without it.
-func SDKCall(length time.Duration, ours, plain library.Library) (Duel, error) {
+func SDKCall(length time.Duration, ours, plain library.Library) (_ Duel, err error) {
 	var contenders []contender
 	for _, lib := range []library.Library{ours, plain, plain} {
-		client, err := lib.Connect(cloud.New(cloud.Script{JWT: true}))
-		if err != nil {
-			return Duel{}, err
+		client, failure := lib.Connect(cloud.New(cloud.Script{JWT: true}))
+		if failure != nil {
+			return Duel{}, failure
 		}
 		if client.Close != nil {
-			defer client.Close()
+			defer func() { err = errors.Join(err, client.Close()) }()
 		}
 		contenders = append(contenders, contender{lib.Name, func(n int) (err error) {
 			for ; n > 0 && err == nil; n-- {
