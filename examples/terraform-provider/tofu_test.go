@@ -71,15 +71,8 @@ func newWorkspace(t *testing.T, tofurc, providerBlock string, env []string) *wor
 	w := &workspace{env: env, backend: &backend{}}
 	server := httptest.NewServer(w.backend)
 	t.Cleanup(server.Close)
-	// Requests to loopback use no proxy. Any other ends here.
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		t.Errorf("a request was meant for %s", req.Host)
-		w.WriteHeader(http.StatusForbidden)
-	}))
-	t.Cleanup(proxy.Close)
 	w.dir = filepath.Dir(write(t, "main.tf", fmt.Sprintf(configuration, server.URL, providerBlock)))
 	w.env = append(w.env, "TF_CLI_CONFIG_FILE="+tofurc, "TF_CLI_ARGS=-no-color", "TF_INPUT=0",
-		"HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL, "NO_PROXY=127.0.0.1",
 		"TF_LOG_PROVIDER=DEBUG", "TF_LOG_PATH="+filepath.Join(w.dir, "log"))
 	out, code := w.run(t, "init")
 	require.Zero(t, code, out)

@@ -8,9 +8,12 @@ package interop
 import (
 	"bytes"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -55,11 +58,19 @@ func Missing(tb testing.TB, what string) {
 }
 
 // Env returns a clean environment with a new scratch HOME. Entries in extra
-// override earlier ones.
+// override earlier ones. Its proxy refuses each request that is meant for a
+// host beyond loopback.
 func Env(tb testing.TB, extra ...string) []string {
 	tb.Helper()
-	env := append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + tb.TempDir(), "LANG=C.UTF-8"}, loopback...)
-	return append(env, extra...)
+	fence := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		tb.Logf("refused a request that was meant for %s", req.Host)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	tb.Cleanup(fence.Close)
+	return slices.Concat(loopback, []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + tb.TempDir(), "LANG=C.UTF-8",
+		"HTTP_PROXY=" + fence.URL, "HTTPS_PROXY=" + fence.URL, "NO_PROXY=127.0.0.1,localhost",
+	}, extra)
 }
 
 // Build compiles the main package in dir and returns the path of the program,

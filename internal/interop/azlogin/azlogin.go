@@ -59,9 +59,6 @@ func New(tb testing.TB, cloud *fakecloud.Cloud, env ...string) *Session {
 	ca := filepath.Join(dir, "ca.pem")
 	s.Env = interop.Env(tb, slices.Concat([]string{
 		"AZURE_CONFIG_DIR=" + dir, "REQUESTS_CA_BUNDLE=" + ca, "SSL_CERT_FILE=" + ca,
-		// Other releases of az discard versionCheck. Server is no proxy, so
-		// whatever they send beyond loopback ends there.
-		"HTTPS_PROXY=" + s.Server.URL, "NO_PROXY=127.0.0.1,localhost",
 	}, env)...)
 	return s
 }
