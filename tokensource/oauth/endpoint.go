@@ -22,9 +22,9 @@ import (
 
 // An endpoint makes token requests for one client.
 //
-// It does not leave them to x/oauth2, which can post a refresh token twice,
-// follows redirects with it, and drops its successor if it dislikes any other
-// field of the reply.
+// It does not leave them to x/oauth2, whose refresh can send no scope or other
+// field, posts the token again after any failure while it seeks the AuthStyle,
+// and drops the successor if it dislikes another field of the reply.
 type endpoint struct {
 	config  Config
 	client  http.Client

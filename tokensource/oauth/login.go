@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/internal/lifetime"
@@ -26,9 +25,9 @@ import (
 // A refresh token is spent under the store's lock, and only once it has been
 // marked there as in use. The reply is awaited and saved even if the fetch is
 // cancelled, so close the Renewer before the process exits. If saving fails,
-// the Source keeps the new token, logs a warning and tries again each second.
-// Other processes leave a marked token alone until their access token is
-// nearly out.
+// the Source keeps the new token and tries again each second: for 5 seconds
+// within the fetch, and then, with a warning, in the background. Other
+// processes leave a marked token alone until their access token is nearly out.
 //
 // A key with no login gives a [*tokensource.ExpiredTokenError].
 func StoredLogin(c Config, store share.Store, key string) tokensource.Source[string] {
@@ -42,11 +41,9 @@ type login struct {
 	slot  string // where its access token is in the record
 
 	// turn is a lock that can be waited for under a context. It covers the rest.
-	turn      chan struct{}
-	last      access    // the latest answer
-	unsaved   *outcome  // what the store has yet to be told
-	seen      mark      // the latest mark of another's
-	seenSince time.Time // when this process first saw it
+	turn    chan struct{}
+	last    access // the latest answer
+	unsaved *claim // one whose outcome the store has yet to be told
 }
 
 func newLogin(c Config, v vault) *login {
@@ -70,7 +67,7 @@ func (l *login) Token(ctx context.Context) (tokensource.Token[string], error) {
 		return none, fmt.Errorf("an earlier refresh is still running: %w", ctx.Err())
 	}
 	if _, err := l.save(ctx); err != nil {
-		return none, fmt.Errorf("the last refresh is not saved yet: %w", err)
+		return none, fmt.Errorf("the last attempt to refresh is not saved yet: %w", err)
 	}
 
 	var got access
@@ -97,7 +94,7 @@ func (l *login) answer(ctx context.Context) (got access, outdated bool, err erro
 	var (
 		rules    = lifetime.RulesFrom(ctx)
 		stored   access
-		claimed  *outcome
+		claimed  *claim
 		obstacle error
 	)
 	// Being asked again means that the last answer will no longer do.
@@ -116,6 +113,8 @@ func (l *login) answer(ctx context.Context) (got access, outdated bool, err erro
 		if got, outdated, err = l.spend(ctx, claimed); err == nil || outdated {
 			return got, outdated, err
 		}
+	case claimed != nil:
+		l.unsaved = claimed // the mark may have been written all the same
 	}
 	if !news(nearlyOut) {
 		return access{}, false, err

@@ -48,8 +48,6 @@ type mark struct {
 	Since time.Time `json:"since"`
 }
 
-func (m mark) equal(other mark) bool { return m.By == other.By && m.Since.Equal(other.Since) }
-
 // rotate replaces the refresh token with its successor.
 func (r *record) rotate(next string) {
 	if !r.Rotated {

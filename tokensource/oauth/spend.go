@@ -2,64 +2,74 @@ package oauth
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/url"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 const (
 	replyTimeout = time.Minute // the least that a reply is waited for
 	saveTimeout  = 10 * time.Second
 	saveGap      = time.Second
-)
 
-// An outcome is what came of claiming a refresh token.
-type outcome struct {
-	spent   string // the token that was claimed
-	earlier mark   // another's mark, which the claim replaced
-	reply          // zero if the issuer granted nothing
-}
+	// saveWait is how long a fetch stays with a rotated token that it cannot
+	// save, since the process may end as soon as the fetch does.
+	saveWait = 5 * time.Second
+)
 
 // spend exchanges a claimed refresh token and saves the outcome. From here on
 // the end of ctx stops nothing: to hang up would be to lose the new token.
-func (l *login) spend(ctx context.Context, o *outcome) (got access, outdated bool, err error) {
+func (l *login) spend(ctx context.Context, c *claim) (got access, outdated bool, err error) {
 	timeout := replyTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = max(timeout, time.Until(deadline))
 	}
 	ctx = context.WithoutCancel(ctx)
-	requestCtx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	o.reply, err = l.request(requestCtx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {o.spent}})
+	if err = l.awaitHolder(ctx, c); err == nil {
+		requestCtx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		c.reply, err = l.request(requestCtx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {c.token}})
+	}
+	if errors.Is(err, tokensource.ErrExpiredToken) {
+		c.earlier = mark{} // a dead token needs no guarding
+	}
 
-	l.unsaved = o
+	l.unsaved = c
+	limit := time.Now().Add(saveWait)
 	replaced, saveErr := l.save(ctx)
+	for saveErr != nil && c.rotated() && time.Now().Before(limit) {
+		time.Sleep(saveGap)
+		replaced, saveErr = l.save(ctx)
+	}
 	if saveErr != nil {
-		l.warn(ctx, "could not save the refresh and will keep trying; the login may be lost if this process ends first", saveErr)
+		message := "could not save the refresh and will keep trying"
+		if c.rotated() {
+			message += "; the login may be lost if this process ends first"
+		}
+		l.warn(ctx, message, saveErr)
 		// ctx itself would tell the store that the vault's lock is still held.
 		l.saveLater(lifetime.WithRules(fetchlog.With(context.Background(), fetchlog.From(ctx)), lifetime.RulesFrom(ctx)))
 	}
-	return o.access, replaced && err != nil, err
+	return c.access, replaced && err != nil, err
 }
 
-// save writes the unsaved outcome, if there is one, and reports whether the
-// store had moved on to another refresh token. It needs the turn.
+// save settles the unsaved claim, if there is one, and reports whether the
+// store had moved on to another refresh token or to none. It needs the turn.
 func (l *login) save(ctx context.Context) (replaced bool, err error) {
-	o := l.unsaved
-	if o == nil {
+	c := l.unsaved
+	if c == nil {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
 	err = l.vault.edit(ctx, func(r *record) bool {
-		if r.RefreshToken == "" && o.refreshToken != "" {
-			r.RefreshToken = o.spent // the store lost the login, and this is the only copy
-		}
-		replaced = r.RefreshToken != o.spent
-		return !replaced && l.apply(o, r, lifetime.RulesFrom(ctx))
+		replaced = r.RefreshToken != c.token
+		return !replaced && l.apply(c, r, lifetime.RulesFrom(ctx))
 	})
 	if err != nil {
 		return false, err
@@ -68,25 +78,25 @@ func (l *login) save(ctx context.Context) (replaced bool, err error) {
 	return replaced, nil
 }
 
-// apply records o in r, which still holds the spent token, and reports whether
-// that changed anything.
-func (l *login) apply(o *outcome, r *record, rules lifetime.Rules) bool {
+// apply records what came of c in r, which still holds the claimed token, and
+// reports whether that changed anything.
+func (l *login) apply(c *claim, r *record, rules lifetime.Rules) bool {
 	switch {
-	case o.refreshToken != "" && o.refreshToken != o.spent:
-		r.rotate(o.refreshToken)
+	case c.rotated():
+		r.rotate(c.refreshToken)
 		r.InUse = mark{}
 	case r.InUse.By != l.id:
 		return false // another has claimed it since, and will tell its own outcome
-	case o.access.Token != "":
+	case c.access.Token != "":
 		r.InUse = mark{}
 	default:
-		r.InUse = o.earlier // whose holder may yet have the successor
+		r.InUse = c.earlier // whose holder may yet have the successor
 	}
-	if o.access.Token != "" {
+	if c.access.Token != "" {
 		kept := map[string]access{}
 		maps.Copy(kept, r.Access)
 		maps.DeleteFunc(kept, func(_ string, a access) bool { return a.stage(rules) == out })
-		kept[l.slot] = o.access
+		kept[l.slot] = c.access
 		r.Access = kept
 	}
 	return true

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -94,13 +95,14 @@ func TestAFailedSaveIsRetriedWhileOthersWait(t *testing.T) {
 				l := failSave(i, d, f)
 				holder := join(t, i, l, tokensource.WithBuffer(30*time.Minute))
 				poll(t, i, 55*time.Minute, holder, other)
-				assert.Contains(t, holder.logged(), "could not save the refresh")
+				// A second attempt finds that an unconfirmed write has landed.
+				assert.Equal(t, f == lost, strings.Contains(holder.logged(), "could not save the refresh"))
 				assert.Equal(t, 2, i.requests())
 
 				l.fail(healthy)
 				require.NoError(t, holder.Close())
 				poll(t, i, 2*time.Hour, other)
-				assert.Contains(t, holder.logged(), "now saved")
+				assert.Equal(t, f == lost, strings.Contains(holder.logged(), "now saved"))
 				assert.Zero(t, i.reused())
 			})
 		})
@@ -112,7 +114,7 @@ func TestAProcessWithNoAccessTokenStillGivesTheHolderTimeToSave(t *testing.T) {
 		i, d := loggedIn(t)
 		l := failSave(i, d, lost)
 		require.NoError(t, join(t, i, l).call(i))
-		time.AfterFunc(8*time.Second, func() { l.fail(healthy) })
+		time.AfterFunc(3500*time.Millisecond, func() { l.fail(healthy) })
 		require.NoError(t, join(t, i, d).call(i))
 		assert.Equal(t, 1, i.requests())
 	})
@@ -144,63 +146,24 @@ func TestALateSaveDoesNotOverwriteANewLogin(t *testing.T) {
 	})
 }
 
-func TestALoginThatTheStoreLostInMidRefreshIsPutBack(t *testing.T) {
+func TestALogoutIsNotUndoneByARefreshUnderWay(t *testing.T) {
 	i, d := loggedIn(t)
 	i.beforeReplying(func() { d.set("") })
-	fetch(t, oauth.StoredLogin(i.config(), d, key))
-	assert.Contains(t, d.get(), `"refresh_token": "refresh-2"`)
+	source := oauth.StoredLogin(i.config(), d, key)
+	fetch(t, source)
+	assert.Empty(t, d.get())
+	assert.ErrorIs(t, failure(t, source), tokensource.ErrExpiredToken)
 }
 
-// abandonMark leaves the mark of a process that ended before it sent the token.
-func abandonMark(t *testing.T, i *issuer, d *disk) {
-	t.Helper()
-	l, config := &link{disk: d}, i.config()
-	l.fail(unconfirmed)
-	config.Scopes = []string{"another"}
-	require.Error(t, failure(t, oauth.StoredLogin(config, l, key)))
-	require.Contains(t, d.get(), "in_use")
-}
-
-func TestAnAbandonedMarkCostsNoRequest(t *testing.T) {
-	t.Run("with an access token", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			i, d := loggedIn(t)
-			a, b := join(t, i, d), join(t, i, d)
-			require.NoError(t, a.call(i))
-			abandonMark(t, i, d)
-			poll(t, i, 59*time.Minute+25*time.Second, a, b)
-			assert.Equal(t, 1, i.requests(), "it is left alone")
-			poll(t, i, 20*time.Second, a, b)
-			assert.Equal(t, 2, i.requests(), "until just before the end")
-		})
-	})
-	t.Run("with none", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			i, d := loggedIn(t)
-			abandonMark(t, i, d)
-			assert.NoError(t, join(t, i, d).call(i))
-		})
-	})
-	t.Run("with no time to wait", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			i, d := loggedIn(t)
-			abandonMark(t, i, d)
-			time.Sleep(5 * time.Minute)
-			fetch(t, oauth.StoredLogin(i.config(), d, key))
-		})
-	})
-}
-
-func TestAFailedTakeoverLeavesTheMarkInPlace(t *testing.T) {
+func TestAShortLivedProcessOutstaysABriefFailureToSave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i, d := loggedIn(t)
-		abandonMark(t, i, d)
-		want := d.get()
-		i.answerWith(answer(503, ""))
-		require.Error(t, join(t, i, d).call(i))
-		synctest.Wait()
-		assert.NotZero(t, i.requests())
-		assert.Equal(t, want, d.get())
+		l := failSave(i, d, down)
+		time.AfterFunc(2500*time.Millisecond, func() { l.fail(healthy) })
+		p := join(t, i, l)
+		require.NoError(t, p.call(i))
+		require.NoError(t, p.Close())
+		assert.Contains(t, d.get(), `"refresh_token": "refresh-2"`)
 	})
 }
 

@@ -78,6 +78,7 @@ const (
 	healthy     fault = iota
 	lost              // it fails
 	unconfirmed       // it lands, and is reported as failed
+	down              // it fails, and so does a read
 )
 
 var errWrite = errors.New("no space left on device")
@@ -87,12 +88,19 @@ type link struct {
 	disk *disk
 	mu   sync.Mutex
 	next func() fault
+	down bool
 }
 
 func (l *link) fail(f fault) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.next = func() fault { return f }
+	l.next, l.down = func() fault { return f }, f == down
+}
+
+func (l *link) isDown() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.down
 }
 
 func (l *link) draw() fault {
@@ -105,6 +113,9 @@ func (l *link) draw() fault {
 }
 
 func (l *link) Update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
+	if l.isDown() {
+		return errors.New("connection refused")
+	}
 	f := healthy
 	err := l.disk.Update(ctx, key, func(ctx context.Context, old []byte) ([]byte, error) {
 		next, err := change(ctx, old)

@@ -2,6 +2,7 @@ package oidcprovider_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,16 +44,20 @@ func work(issuer string) error {
 	store := share.Dir(os.Getenv("WORKER_DIR"))
 	if addr := os.Getenv("WORKER_REDIS"); addr != "" {
 		var err error
-		if store, err = redisstore.New(redis.NewClient(&redis.Options{Addr: addr}), bytes.Repeat([]byte("k"), 32)); err != nil {
+		client, secret := redis.NewClient(&redis.Options{Addr: addr}), bytes.Repeat([]byte("k"), 32)
+		if store, err = redisstore.New(client, secret, redisstore.WithLease(3*time.Second)); err != nil {
 			return err
 		}
 	}
 	// Every process is configured with the first refresh token, long since spent
 	// by the time of a restart.
-	if err := oauth.SaveLogin(context.Background(), store, loginKey, os.Getenv("WORKER_REFRESH_TOKEN")); err != nil {
-		return err
+	if token := os.Getenv("WORKER_REFRESH_TOKEN"); token != "" {
+		if err := oauth.SaveLogin(context.Background(), store, loginKey, token); err != nil {
+			return err
+		}
 	}
-	config := oauth.Config{TokenURL: issuer + "/token", ClientID: "cli", Hint: `run "fleet login"`}
+	tokenURL := cmp.Or(os.Getenv("WORKER_TOKEN_URL"), issuer+"/token")
+	config := oauth.Config{TokenURL: tokenURL, ClientID: "cli", Hint: `run "fleet login"`}
 	renewer := tokensource.New(oauth.StoredLogin(config, store, loginKey))
 	defer renewer.Close()
 	client := oauth.NewClient(renewer)
