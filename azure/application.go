@@ -35,25 +35,19 @@ func (c Config) application(name string, prove prover) (login, error) {
 	if err != nil {
 		return login{}, err
 	}
-	return login{name: "azure " + name, open: func(request policy.TokenRequestOptions) fetchFunc {
+	return login{name: "azure " + name, fetch: func(ctx context.Context, request policy.TokenRequestOptions, _ string) (tokensource.Token[string], error) {
 		tenant, err := c.tenantFor(request)
 		if err != nil {
-			return failing(err)
+			return tokensource.Token[string]{}, err
 		}
 		// The tenant is allowed, so the credential can be made for it alone.
 		c := c
 		c.TenantID, request.TenantID = tenant, ""
-		return func(ctx context.Context, _ string) (tokensource.Token[string], error) {
-			inner, secret, err := prove(ctx, c)
-			if err != nil {
-				return tokensource.Token[string]{}, err
-			}
-			token, err := ask(ctx, inner, request)
-			if err != nil {
-				return tokensource.Token[string]{}, classify(err, secret)
-			}
-			return sorted(token, nil)
+		inner, secret, err := prove(ctx, c)
+		if err != nil {
+			return tokensource.Token[string]{}, err
 		}
+		return ask(ctx, inner, request, secret)
 	}}, nil
 }
 

@@ -14,25 +14,32 @@ import (
 // azureCLI returns the login that "az login" made.
 func (c Config) azureCLI() login {
 	account := new(cli.AzureAccount) // keeps all scopes on one identity
-	return login{name: "azure cli", open: func(request policy.TokenRequestOptions) fetchFunc {
-		tenant, err := c.tenantFor(request)
-		switch {
-		case err != nil:
-			return failing(err)
-		case len(request.Scopes) != 1:
-			return failing(tokensource.Permanent(errors.New("az takes one scope at a time")))
-		case request.Claims != "":
-			return failing(&tokensource.ExpiredTokenError{
-				Err:  errors.New("the server asks for further claims, which az cannot add to its login"),
-				Hint: `run "az logout" and "az login"`,
-			})
+	return login{name: "azure cli", fetch: func(ctx context.Context, request policy.TokenRequestOptions, _ string) (tokensource.Token[string], error) {
+		options, err := c.azOptions(request)
+		if err != nil {
+			return tokensource.Token[string]{}, err
 		}
-		// The subscription is the home tenant's, and only an ID can be checked against it.
-		options := cli.AzureOptions{Scope: request.Scopes[0], Tenant: tenant}
-		if tenant == c.TenantID && !strings.Contains(tenant, ".") {
-			options.Subscription = c.SubscriptionID
-		}
-		az := account.Source(options)
-		return func(ctx context.Context, _ string) (tokensource.Token[string], error) { return az.Token(ctx) }
+		return account.Source(options).Token(ctx)
 	}}
+}
+
+func (c Config) azOptions(request policy.TokenRequestOptions) (options cli.AzureOptions, err error) {
+	tenant, err := c.tenantFor(request)
+	switch {
+	case err != nil:
+		return options, err
+	case len(request.Scopes) != 1:
+		return options, tokensource.Permanent(errors.New("az takes one scope at a time"))
+	case request.Claims != "":
+		return options, &tokensource.ExpiredTokenError{
+			Err:  errors.New("the server asks for additional claims, which az cannot add to its login"),
+			Hint: `run "az logout" and "az login"`,
+		}
+	}
+	options = cli.AzureOptions{Scope: request.Scopes[0], Tenant: tenant}
+	// The subscription is the home tenant's, and only an ID can be checked against it.
+	if tenant == c.TenantID && !strings.Contains(tenant, ".") {
+		options.Subscription = c.SubscriptionID
+	}
+	return options, nil
 }

@@ -1,14 +1,18 @@
 package azure_test
 
 import (
+	"net/http"
 	"testing"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/azure"
 	"github.com/credfresh/credfresh/internal/fakecloud"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // The real az renews tokens in internal/interop/azuresdk.
@@ -48,5 +52,29 @@ func TestWhatAzCannotDoFailsWithoutRunningIt(t *testing.T) {
 		_, err := cred.GetToken(t.Context(), tc.request)
 		assert.Equal(t, tc.kind, kindOf(err))
 		assert.ErrorContains(t, err, tc.text)
+	}
+}
+
+func TestAChallengeToAzIsOverOnceThePersonHasLoggedInAgain(t *testing.T) {
+	fakeAz(t, `echo "{\"accessToken\":\"$LOGIN\",\"expires_on\":4102444800}"`)
+	for name, build := range map[string]func() *azure.Credential{
+		"NewCredential": func() *azure.Credential { return must(azure.NewCredential(azure.Config{})) },
+		"Wrap":          func() *azure.Credential { return azure.Wrap(must(azidentity.NewAzureCLICredential(nil))) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				cred := w.closing(build())
+				w.Setenv("LOGIN", "first")
+				_, _, err := send(cred, cred.Policy(), w.request(http.MethodGet), challenging(challenge), accepted)
+				require.ErrorIs(w, err, tokensource.ErrExpiredToken)
+				assert.ErrorContains(w, err, "az login")
+
+				w.Setenv("LOGIN", "second")
+				time.Sleep(time.Minute)
+				server, _, err := send(cred, cred.Policy(), w.request(http.MethodGet), challenging(challenge), accepted)
+				require.NoError(w, err)
+				assert.Equal(w, []string{"Bearer first", "Bearer second"}, server.tokens)
+			})
+		})
 	}
 }

@@ -18,43 +18,41 @@ import (
 // It keeps a Renewer for each set of scopes, tenant and CAE flag, up to 256.
 // Past that it forgets the one that was asked for longest ago.
 type Credential struct {
-	login   login
-	options []tokensource.Option
-	slots   *slots
+	login login
+	slots *slots
 }
 
 func newCredential(l login, options []tokensource.Option) *Credential {
-	c := &Credential{login: l, options: slices.Concat(l.defaults, options)}
-	c.slots = newSlots(func(request policy.TokenRequestOptions) *slot {
-		s := &slot{key: keyOf(request), source: l.source(request)}
-		s.renewer = tokensource.New(s.source, c.options...)
-		return s
-	})
-	return c
+	options = slices.Concat(l.defaults, options)
+	return &Credential{l, newSlots(func(request policy.TokenRequestOptions) *slot {
+		src := &source{login: l, request: request, demands: map[string]int{}}
+		return &slot{key: keyOf(request), source: src, renewer: tokensource.New(src, options...)}
+	})}
 }
 
 // GetToken returns a usable token, at once if one is held. It waits and fails
 // as [tokensource.Renewer.Token] does. RefreshOn is the time of the next
 // renewal, so that a client's own cache follows the same schedule.
 //
-// A request with Claims always goes to the issuer, and its token takes the
-// place of the one held.
+// A request with Claims counts as a refusal of the held token, and gets a
+// replacement that was fetched with those claims. Callers who wait at the same
+// time share it.
 func (c *Credential) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	var (
+		token tokensource.Token[string]
+		err   error
+	)
 	s := c.slots.get(request)
-	if request.Claims != "" && !c.slots.isClosed() {
-		return c.answerChallenge(ctx, s, request)
+	if request.Claims == "" {
+		token, err = s.renewer.Token(ctx)
+	} else {
+		token, err = s.tokenWith(ctx, request.Claims)
 	}
-	token, err := s.renewer.Token(ctx)
 	if err != nil {
 		return azcore.AccessToken{}, err
 	}
-	return c.handOut(s, token), nil
-}
-
-// handOut gives a token to a client, and notes where it came from for Policy.
-func (c *Credential) handOut(s *slot, token tokensource.Token[string]) azcore.AccessToken {
 	c.slots.remember(token.Value, s)
-	return azcore.AccessToken{Token: token.Value, ExpiresOn: token.Expiry, RefreshOn: token.RenewAt}
+	return azcore.AccessToken{Token: token.Value, ExpiresOn: token.Expiry, RefreshOn: token.RenewAt}, nil
 }
 
 // Renewer returns the Renewer behind request's tokens, for its WindDown and

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/credfresh/credfresh/internal/peek"
@@ -30,18 +29,20 @@ var expirySigns = []struct {
 }
 
 // verdict returns what resp says about the token that it answers: nil if the
-// token was accepted, a refusal, errDoubtful or errStands. The body stays
-// readable from its start.
+// token was accepted, a refusal such as errChallenged, errDoubtful or
+// errStands. The body stays readable from its start.
 func verdict(resp *http.Response) error {
 	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
 		return nil
 	}
-	challenges := resp.Header.Values("WWW-Authenticate")
-	if slices.ContainsFunc(challenges, func(c string) bool { return strings.Contains(c, "insufficient_claims") }) {
-		return errStands // the client answers it, through GetToken
+	if sent := resp.Request; sent != nil && sent.Response != nil && sent.Header.Get("Authorization") == "" {
+		return errStands // from a redirect to another host, which got no token
+	}
+	if claimsIn(resp) != "" {
+		return errChallenged
 	}
 	body := peek.Body(resp)
-	text := strings.Join(challenges, "\n") + "\n" + string(body)
+	text := strings.Join(resp.Header.Values("WWW-Authenticate"), "\n") + "\n" + string(body)
 	result := errStands
 	for _, sign := range expirySigns {
 		switch {

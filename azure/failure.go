@@ -26,7 +26,7 @@ const (
 
 // classify sorts an error of a credential's as a Source must, and rewords
 // azidentity's as one line that holds none of the given secrets.
-func classify(err error, secrets ...string) error {
+func classify(err error, secrets []string) error {
 	if tokensource.IsFatal(err) {
 		return err
 	}
@@ -38,7 +38,7 @@ func classify(err error, secrets ...string) error {
 	}
 
 	// azidentity has flattened the cause, so only text is left to go by.
-	text, _, _ := strings.Cut(err.Error(), "To troubleshoot, visit")
+	text := troubleshootingLink.ReplaceAllString(err.Error(), "")
 	text = quotedReply.ReplaceAllString(text, "the reply is not the expected JSON")
 	_, fromSDK := errors.AsType[*azidentity.AuthenticationFailedError](err)
 	if fromSDK || len(secrets) > 0 {
@@ -46,6 +46,8 @@ func classify(err error, secrets ...string) error {
 	}
 	return sortByText(text).apply(err)
 }
+
+var troubleshootingLink = regexp.MustCompile(`To troubleshoot, visit \S+`)
 
 // quotedReply matches where MSAL quotes a reply that it could not decode,
 // which may well hold a token.

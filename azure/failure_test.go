@@ -2,6 +2,7 @@ package azure_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,6 +82,36 @@ func TestEntrasErrorsAreSortedByTheOAuthErrorFirst(t *testing.T) {
 				require.ErrorAs(w, err, &original)
 				assert.Equal(w, tc.status, original.RawResponse.StatusCode)
 			})
+		})
+	}
+}
+
+// The texts are those of the default credential's steps.
+func TestAChainThatFoundNoLoginIsSortedByTheStepThatCouldHaveWorked(t *testing.T) {
+	const (
+		noMetadata = "ManagedIdentityCredential: managed identity timed out. See https://aka.ms/azsdk/go/identity/troubleshoot#dac for more information"
+		link       = ". To troubleshoot, visit https://aka.ms/azsdk/go/identity/troubleshoot#azure-cli"
+		noAzd      = "AzureDeveloperCLICredential: executable not found on path"
+	)
+	for _, tc := range []struct {
+		want  string
+		steps []string
+	}{
+		{"log in", []string{noMetadata, "AzureCLICredential: ERROR: Please run 'az login' to setup account.\n", noAzd}},
+		{"log in", []string{"AzureCLICredential: ERROR: no" + link, `AzureDeveloperCLICredential: please run "azd auth login"`}},
+		{"passing", []string{noMetadata, "AzureCLICredential: ERROR: Max retries exceeded\nPlease run:\naz login", noAzd}},
+		{"passing", []string{noMetadata, "AzureCLICredential: executable not found on path", noAzd}},
+		{"configuration", []string{"AzureCLICredential: executable not found on path", noAzd}},
+	} {
+		inWorld(t, func(w *world) {
+			var steps []azcore.TokenCredential
+			for _, text := range tc.steps {
+				steps = append(steps, credentialFunc(func(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+					return azcore.AccessToken{}, azidentity.NewCredentialUnavailableError(text)
+				}))
+			}
+			_, err := azure.Wrap(must(azidentity.NewChainedTokenCredential(steps, nil))).GetToken(w.Context(), armRequest)
+			assert.Equal(w, tc.want, kindOf(err), err)
 		})
 	}
 }

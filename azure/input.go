@@ -30,11 +30,7 @@ func tidy(value string) string {
 // splitList splits at semicolons, as Terraform and azidentity do, and at
 // commas and spaces.
 func splitList(list string) []string {
-	var items []string
-	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune(";, \t\r\n\"'", r) }) {
-		items = append(items, item)
-	}
-	return items
+	return strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(";, \t\r\n\"'", r) })
 }
 
 func fromBase64(text string) ([]byte, error) {

@@ -46,15 +46,13 @@ func managedIdentityLogin(inner azcore.TokenCredential) login {
 	return login{
 		name:     "azure managed identity",
 		defaults: []tokensource.Option{tokensource.WithRetryBudget(imdsPatience)},
-		open: func(request policy.TokenRequestOptions) fetchFunc {
+		fetch: func(ctx context.Context, request policy.TokenRequestOptions, _ string) (tokensource.Token[string], error) {
 			// Claims never reach the platform, so going past azidentity's cache,
 			// which the whole process shares, is always safe.
 			request.Claims = cmp.Or(request.Claims, noClaims)
-			return func(ctx context.Context, _ string) (tokensource.Token[string], error) {
-				token, err := sorted(ask(ctx, inner, request))
-				token.Hint = "check this machine's clock and the identity, or wait until the platform issues a new token"
-				return token, err
-			}
+			token, err := ask(ctx, inner, request)
+			token.Hint = "check this machine's clock and the identity, or wait until the platform issues a new token"
+			return token, err
 		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/aadsts"
@@ -108,15 +109,24 @@ var (
 // sortByText sorts an error that came with no reply, such as a command's.
 func sortByText(text string) outcome {
 	o, known := sortNumber(aadsts.In(text))
-	command := loginCommand.FindString(text)
-	switch {
-	case !known && networkFault.MatchString(text):
-		return outcome{kind: passing}
+	switch command := advisedLogin(text); {
 	case command != "" && (!known || o.hint == hintLogIn):
 		return outcome{ended, "run " + strconv.Quote(command)}
-	case !known && setupFault.MatchString(text):
+	case !known && setupFault.MatchString(text) && !networkFault.MatchString(text):
 		return outcome{kind: misconfigured}
 	default:
 		return o
 	}
+}
+
+// advisedLogin returns the command that text says to log in with, if any. Each
+// step of a chain is read alone, since on a laptop the managed identity's
+// always reports a network fault.
+func advisedLogin(text string) string {
+	for step := range strings.SplitSeq(strings.ReplaceAll(text, "\n\t\t", " "), "\n\t") {
+		if command := loginCommand.FindString(step); command != "" && !networkFault.MatchString(step) {
+			return command
+		}
+	}
+	return ""
 }

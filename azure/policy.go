@@ -15,10 +15,11 @@ import (
 // Policy returns a policy for the PerRetryPolicies of any client that uses c.
 //
 // When Resource Manager, Graph, Key Vault, Storage or Log Analytics refuses a
-// token as expired, the policy replaces the token and replays the request
-// once. If that fails, the call ends in a [*tokensource.ExpiredTokenError].
-// Any other response comes back whole, challenges included, and a request that
-// carries no token of c's is left alone.
+// token as expired or asks for further claims, the policy replaces the token
+// and replays the request once. If that fails, the call ends in a
+// [*tokensource.ExpiredTokenError]. Any other response comes back whole, as Key
+// Vault's first challenge must, and a request that carries no token of c's is
+// left alone.
 func (c *Credential) Policy() policy.Policy { return policyFunc(c.replay) }
 
 type policyFunc func(*policy.Request) (*http.Response, error)
@@ -41,7 +42,8 @@ func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
 	if s == nil {
 		return req.Next()
 	}
-	x.others = c.auxiliaryTokens(req.Raw().Header)
+	x.source, x.others = s.source, c.auxiliaryTokens(req.Raw().Header)
+	defer x.dropClaims()
 
 	ctx := req.Raw().Context()
 	err := s.renewer.Do(ctx, x.send)
@@ -63,16 +65,19 @@ func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
 
 // An exchange is one request on its way through the policy.
 type exchange struct {
-	others []auxiliaryToken
-	req    *policy.Request
-	token  string // the one in req's header
-	sends  int
-	resp   *http.Response // the latest
+	source   *source
+	others   []auxiliaryToken
+	req      *policy.Request
+	token    string // the one in req's header
+	sends    int
+	resp     *http.Response // the latest
+	withdraw func()         // set while it waits for a token with the claims of resp
 }
 
 // send sends the request with token and says what the response amounts to.
 func (x *exchange) send(ctx context.Context, token tokensource.Token[string]) (err error) {
 	if x.sends++; x.sends > 1 {
+		x.dropClaims()
 		if !rewind(x.req) {
 			return errStands
 		}
@@ -90,7 +95,17 @@ func (x *exchange) send(ctx context.Context, token tokensource.Token[string]) (e
 	if x.resp, err = x.req.Next(); err != nil {
 		return err
 	}
-	return verdict(x.resp)
+	if err = verdict(x.resp); errors.Is(err, errChallenged) {
+		x.withdraw = x.source.demand(claimsIn(x.resp))
+	}
+	return err
+}
+
+func (x *exchange) dropClaims() {
+	if x.withdraw != nil {
+		x.withdraw()
+		x.withdraw = nil
+	}
 }
 
 // rewind readies req's body to be sent again, and reports whether it could.

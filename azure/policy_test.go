@@ -1,6 +1,7 @@
 package azure_test
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -154,6 +155,21 @@ func TestAnotherCredentialsRequestIsLeftAlone(t *testing.T) {
 	})
 }
 
+func TestARefusalFromAHostThatGotNoTokenComesBackWhole(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Handle("GET /moved", http.RedirectHandler("https://elsewhere.invalid/there", http.StatusTemporaryRedirect))
+		w.Handle("GET /there", http.HandlerFunc(func(out http.ResponseWriter, req *http.Request) {
+			assert.Empty(w, req.Header.Get("Authorization"))
+			http.Error(out, armExpired, http.StatusUnauthorized)
+		}))
+		cred, req := w.secretLogin(), must(runtime.NewRequest(w.Context(), http.MethodGet, fakecloud.MemoryURL+"/moved"))
+		_, resp, err := send(cred, cred.Policy(), req, (&http.Client{Transport: w.Cloud}).Do)
+		require.NoError(w, err)
+		assert.Equal(w, http.StatusUnauthorized, resp.StatusCode)
+		assert.Len(w, w.Issuer.Requests(), 1)
+	})
+}
+
 func TestManyClientsShareOneReplacement(t *testing.T) {
 	eitherLogin(t, func(w *world, cred *azure.Credential) {
 		w.token(cred, armRequest)
@@ -186,10 +202,8 @@ func FuzzRefusal(f *testing.F) {
 	f.Add(armExpired, "", false)
 	f.Add("AuthenticationFailed: token expired", `Bearer error="invalid_token"`, true)
 	f.Add("no", "Bearer", false)
+	f.Add("", `Bearer error="insufficient_claims", claims="e30="`, false)
 	f.Fuzz(func(t *testing.T, body, challenge string, forbidden bool) {
-		if strings.Contains(challenge, "insufficient_claims") {
-			t.Skip("azcore's to answer")
-		}
 		status := http.StatusUnauthorized
 		if forbidden {
 			status = http.StatusForbidden
@@ -198,7 +212,8 @@ func FuzzRefusal(f *testing.F) {
 			cred := w.secretLogin()
 			_, resp, err := send(cred, cred.Policy(), w.request(http.MethodGet), replying(status, body, "WWW-Authenticate", challenge))
 			if err != nil {
-				assert.ErrorIs(w, err, tokensource.ErrExpiredToken)
+				// Claims that cannot be decoded are left for azcore to report.
+				assert.True(w, errors.Is(err, tokensource.ErrExpiredToken) || strings.Contains(err.Error(), "invalid claims"), err)
 				assertHides(w, err, marker)
 				return
 			}

@@ -129,12 +129,6 @@ func (t *slots) remember(token string, s *slot) {
 	t.byToken[token], s.tokens = s, append(s.tokens, token)
 }
 
-func (t *slots) isClosed() bool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.closed
-}
-
 // close returns the slots to be closed. Any made later are born closed.
 func (t *slots) close() []*slot {
 	t.mu.Lock()

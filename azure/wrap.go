@@ -34,22 +34,20 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 		return newCredential(ours.login, options)
 	}
 	l := login{name: "azure " + strings.TrimPrefix(strings.TrimPrefix(fmt.Sprintf("%T", inner), "*"), "azidentity.")}
-	l.open = func(request policy.TokenRequestOptions) fetchFunc {
-		return func(ctx context.Context, _ string) (tokensource.Token[string], error) {
-			return sorted(ask(ctx, inner, request))
-		}
+	l.fetch = func(ctx context.Context, request policy.TokenRequestOptions, _ string) (tokensource.Token[string], error) {
+		return ask(ctx, inner, request)
 	}
 	switch inner.(type) {
 	case nil:
 		l.name = "azure"
-		l.open = func(policy.TokenRequestOptions) fetchFunc {
-			return failing(tokensource.Permanent(errors.New("the wrapped credential is nil")))
+		l.fetch = func(context.Context, policy.TokenRequestOptions, string) (tokensource.Token[string], error) {
+			return tokensource.Token[string]{}, tokensource.Permanent(errors.New("the wrapped credential is nil"))
 		}
 	case *azidentity.ClientSecretCredential, *azidentity.ClientCertificateCredential,
 		*azidentity.ClientAssertionCredential, *azidentity.WorkloadIdentityCredential,
 		*azidentity.AzurePipelinesCredential, *azidentity.OnBehalfOfCredential,
 		*azidentity.EnvironmentCredential, *azidentity.DefaultAzureCredential:
-		l.open = func(request policy.TokenRequestOptions) fetchFunc { return pastCache(inner, request) }
+		l.fetch = pastCache(inner)
 	case *azidentity.ManagedIdentityCredential:
 		return newCredential(managedIdentityLogin(inner), options)
 	case *azidentity.InteractiveBrowserCredential, *azidentity.DeviceCodeCredential:
@@ -61,18 +59,18 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 
 // pastCache asks inner for a token that is not from its cache. If that is
 // turned down, it falls back on the ordinary way of asking.
-func pastCache(inner azcore.TokenCredential, request policy.TokenRequestOptions) fetchFunc {
-	forced := request
-	forced.Claims = noClaims
-	return func(ctx context.Context, held string) (tokensource.Token[string], error) {
-		if held == "" {
-			return sorted(ask(ctx, inner, request))
+func pastCache(inner azcore.TokenCredential) fetchFunc {
+	return func(ctx context.Context, request policy.TokenRequestOptions, held string) (tokensource.Token[string], error) {
+		if held == "" || request.Claims != "" {
+			return ask(ctx, inner, request)
 		}
-		fresh, refusal := sorted(ask(ctx, inner, forced))
+		forced := request
+		forced.Claims = noClaims
+		fresh, refusal := ask(ctx, inner, forced)
 		if refusal == nil || !tokensource.IsFatal(refusal) && !objectsToClaims(refusal) {
 			return fresh, refusal
 		}
-		cached, err := sorted(ask(ctx, inner, request))
+		cached, err := ask(ctx, inner, request)
 		if err == nil && cached.Value == held && !objectsToClaims(refusal) {
 			return fresh, refusal // the cache must not hide that the login has ended
 		}
@@ -87,22 +85,5 @@ func objectsToClaims(err error) bool {
 	if reply, ok := replyIn(err); ok {
 		return reply.Error == "invalid_request"
 	}
-	return strings.Contains(err.Error(), "additional claims")
-}
-
-// ask makes one attempt at a token.
-func ask(ctx context.Context, inner azcore.TokenCredential, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	return inner.GetToken(withoutRetries(ctx), request)
-}
-
-func withoutRetries(ctx context.Context) context.Context {
-	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
-}
-
-// sorted turns azidentity's answer into a Source's.
-func sorted(token azcore.AccessToken, err error) (tokensource.Token[string], error) {
-	if err != nil {
-		return tokensource.Token[string]{}, classify(err)
-	}
-	return tokensource.Token[string]{Value: token.Token, Expiry: token.ExpiresOn, RenewAt: token.RefreshOn}, nil
+	return takesNoClaims(err)
 }

@@ -1,0 +1,35 @@
+package azure
+
+import (
+	"context"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// A login is one way of getting tokens, for any scope and tenant.
+type login struct {
+	name     string
+	defaults []tokensource.Option // the user's own come later and win
+	fetch    fetchFunc
+}
+
+// A fetchFunc gets one token, and tries to get another than held, which is
+// empty the first time.
+type fetchFunc func(ctx context.Context, request policy.TokenRequestOptions, held string) (tokensource.Token[string], error)
+
+// ask makes one attempt at a token of inner's, and answers as a Source must.
+// Its error holds none of the secrets.
+func ask(ctx context.Context, inner azcore.TokenCredential, request policy.TokenRequestOptions, secrets ...string) (tokensource.Token[string], error) {
+	token, err := inner.GetToken(withoutRetries(ctx), request)
+	if err != nil {
+		return tokensource.Token[string]{}, classify(err, secrets)
+	}
+	return tokensource.Token[string]{Value: token.Token, Expiry: token.ExpiresOn, RenewAt: token.RefreshOn}, nil
+}
+
+func withoutRetries(ctx context.Context) context.Context {
+	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
+}
