@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -16,9 +17,10 @@ import (
 // role profiles, SSO, a console login, a web identity token,
 // credential_process, the container endpoint or instance metadata.
 //
-// The environment is read now. Files are read at each renewal, which goes past
-// the SDK's caches. Once keys have been found, the Source stays with that step
-// of the chain, those roles and that account, and fails rather than change.
+// The environment chooses the step of the chain now. Files are read at each
+// renewal, which goes past the SDK's caches. Once keys have been found, the
+// Source stays with that step, those roles and that account, even if the files
+// or the environment come to say otherwise.
 //
 // Keys that state no expiry are dated by the notes that login tools leave,
 // such as AWS_CREDENTIAL_EXPIRATION. Roles are assumed for an hour unless the
@@ -36,29 +38,43 @@ func Default(optFns ...func(*config.LoadOptions) error) tokensource.Source[Keys]
 // A chain is the SDK's default chain, built anew for each fetch.
 type chain struct {
 	*loader
-	session string                  // the name of every role session that has no other
-	last    atomic.Pointer[outcome] // nil until the route is settled
+	session string // the name of every role session that has no other
+	last    atomic.Pointer[outcome]
+	warned  atomic.Bool // that the configuration is not being followed
 }
 
-// An outcome is what the latest successful fetch found.
+// An outcome is what the latest successful fetch found. Before the first it
+// holds at most a plan.
 type outcome struct {
-	route route
-	first Keys // at the route's origin, if they were seen
-	keys  Keys // at its end
-	spare Keys // in a file when the configuration was loaded, until the first fetch
+	plan    *plan
+	first   Keys   // at the route's origin, if they were seen
+	keys    Keys   // at its end
+	account string // the last that any keys stated
 }
 
-// beginAt settles the route by a configuration that has just been loaded. The
-// SDK would have read its keys then, so the file may be gone by the first request.
-func (c *chain) beginAt(cfg awssdk.Config) {
-	env, shared := sourcesOf(cfg)
-	start := &outcome{route: findRoute(env, &shared, c.options.SharedConfigProfile != "")}
-	if start.route.origin == fromFile && len(start.route.roles) == 0 {
-		start.spare = keysOf(start.route.profile.Credentials)
+func newChain(l *loader) *chain {
+	c := &chain{loader: l, session: newSessionName()}
+	c.last.Store(new(outcome))
+	return c
+}
+
+// settled reports whether the chain has a route to stay on. The last resort
+// is one only if it has given keys, since a login may be still to come.
+func (o outcome) settled() bool {
+	return o.keys != (Keys{}) || o.plan != nil && !o.plan.route.fellThrough()
+}
+
+// begin loads the configuration for the program's own clients, and keeps its
+// plan: the files may be gone by the first request.
+func (c *chain) begin(ctx context.Context) (awssdk.Config, error) {
+	cfg, err := c.load(ctx, c.tune)
+	if err != nil {
+		return awssdk.Config{}, err
 	}
-	if !start.route.fellThrough() {
-		c.last.Store(start)
+	if p := planOf(cfg, c.options.SharedConfigProfile != ""); c.checkHidden(p) == nil {
+		c.last.Store(&outcome{plan: p})
 	}
+	return cfg, nil
 }
 
 func (c *chain) String() string {
@@ -72,23 +88,18 @@ func (c *chain) String() string {
 }
 
 func (c *chain) Token(ctx context.Context) (token, error) {
-	f := &fetch{chain: c, last: c.last.Load()}
-	if err := f.plan(ctx); err != nil {
-		if f.last == nil || f.last.spare == (Keys{}) {
-			return token{}, f.broken(err)
-		}
-		c.last.Store(&outcome{route: f.last.route, first: f.last.spare, keys: f.last.spare})
-		return token{Value: f.last.spare, Hint: f.last.route.hint()}, nil
+	f := &fetch{chain: c, last: *c.last.Load()}
+	if err := f.choosePlan(ctx); err != nil {
+		return token{}, err
 	}
 	t, err := f.run(ctx)
 	if err != nil {
 		return token{}, err
 	}
-	if f.last != nil {
-		if was, is := f.last.keys.AccountID, t.Value.AccountID; was != "" && is != "" && was != is {
-			return token{}, f.broken(fmt.Errorf("the new keys are for account %s, and the program began in %s", is, was))
-		}
+	was, is := f.last.account, t.Value.AccountID
+	if was != "" && is != "" && was != is {
+		return token{}, f.broken(fmt.Errorf("the new keys are for account %s, and the program began in %s", is, was))
 	}
-	c.last.Store(&outcome{route: f.route, first: f.first.Value, keys: t.Value})
+	c.last.Store(&outcome{plan: f.plan, first: f.first.Value, keys: t.Value, account: cmp.Or(is, was)})
 	return t, nil
 }

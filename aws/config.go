@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"sync/atomic"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -21,18 +20,21 @@ func LoadConfig(ctx context.Context, optFns ...func(*config.LoadOptions) error) 
 	if err != nil {
 		return awssdk.Config{}, err
 	}
-	cfg, err := l.load(ctx, func(*config.LoadOptions) {})
+	source := l.source()
+	var cfg awssdk.Config
+	if c, ok := source.(*chain); ok {
+		cfg, err = c.begin(ctx)
+	} else {
+		cfg, err = l.load(ctx, func(*config.LoadOptions) {})
+	}
 	if err != nil {
 		return awssdk.Config{}, err
 	}
-	if awssdk.IsCredentialsProvider(cfg.Credentials, awssdk.AnonymousCredentials{}) {
-		return cfg, nil
+	if given, ok := l.options.Credentials.(*provider); ok {
+		Configure(&cfg, given.renewer) // another configuration's, which is fresh already
+	} else if !awssdk.IsCredentialsProvider(cfg.Credentials, awssdk.AnonymousCredentials{}) {
+		Configure(&cfg, tokensource.New(source))
 	}
-	source := l.source()
-	if c, ok := source.(*chain); ok {
-		c.beginAt(cfg)
-	}
-	Configure(&cfg, tokensource.New(source))
 	return cfg, nil
 }
 
@@ -57,30 +59,3 @@ func Configure(cfg *awssdk.Config, r *tokensource.Renewer[Keys]) {
 func isHook(option func(*middleware.Stack) error) bool {
 	return reflect.ValueOf(option).Pointer() == reflect.ValueOf(hook).Pointer()
 }
-
-// A provider is a Renewer in the SDK's form.
-type provider struct {
-	renewer  *renewer
-	warnedAt atomic.Int64 // the expiry, in Unix seconds, of the last keys found too short for a presigned URL
-}
-
-// Retrieve returns usable keys, and tells the running call where they came from.
-func (p *provider) Retrieve(ctx context.Context) (awssdk.Credentials, error) {
-	t, err := p.renewer.Token(ctx)
-	if err != nil {
-		return awssdk.Credentials{}, &noKeysError{err}
-	}
-	switch caller := middleware.GetStackValue(ctx, callKey{}).(type) {
-	case *call:
-		caller.signer.Store(&signer{p.renewer, t})
-	case urlLifetime:
-		t = p.outlast(ctx, t, caller)
-	}
-	return sdkCredentials(t), nil
-}
-
-// A noKeysError is a Renewer's error on its way through the SDK.
-type noKeysError struct{ err error }
-
-func (e *noKeysError) Error() string { return e.err.Error() }
-func (e *noKeysError) Unwrap() error { return e.err }

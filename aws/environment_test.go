@@ -1,6 +1,7 @@
 package aws_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -128,4 +129,18 @@ func TestRoleOnExportedKeysEndsWithThem(t *testing.T) {
 		require.NoError(t, w.poll(cfg, 99*time.Minute))
 		assert.ErrorContains(t, requireExpired(t, w.poll(cfg, 5*time.Minute)), "AWS_CREDENTIAL_EXPIRATION")
 	})
+}
+
+// An env file keeps its quotes and carriage returns under "docker run --env-file".
+func TestExportedKeysAsPeoplePasteThem(t *testing.T) {
+	for _, form := range []string{"%s\r", " %s ", `"%s"`, "'%s'\r"} {
+		virtually(t, func(t *testing.T, w *world) {
+			keys := w.Issue(time.Hour)
+			w.setenv("AWS_ACCESS_KEY_ID", fmt.Sprintf(form, keys.AccessKeyID), "AWS_SECRET_ACCESS_KEY", fmt.Sprintf(form, keys.SecretAccessKey),
+				"AWS_SESSION_TOKEN", fmt.Sprintf(form, keys.SessionToken))
+			token, err := aws.Default(w.options()...).Token(t.Context())
+			require.NoError(t, err)
+			assert.True(t, token.Value == aws.Keys{AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, form)
+		})
+	}
 }

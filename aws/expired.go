@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -38,16 +39,27 @@ type reply struct {
 	token token
 }
 
-// judge looks err up in the table. An error that the service's model
-// declares is about its input, such as a web identity token, and not the keys.
+// judge looks up the error of a signed request in the table.
 func judge(err error, in middleware.FinalizeInput, t token) verdict {
-	said, unmodelled := errors.AsType[*smithy.GenericAPIError](err)
+	rule, resp := refusals[codeAboutKeys(err)], responseIn(err)
 	req, isHTTP := in.Request.(*smithyhttp.Request)
-	resp := responseIn(err)
-	if !unmodelled || !isHTTP || resp == nil || refusals[said.Code] == nil {
+	if rule == nil || resp == nil || !isHTTP {
 		return notExpiry
 	}
-	return refusals[said.Code](reply{resp, req.Method == http.MethodHead, t})
+	return rule(reply{resp, req.Method == http.MethodHead, t})
+}
+
+// codeAboutKeys returns no code for an error that the service's model
+// declares, which is about a token in the input. STS is the exception: it
+// declares one for all its operations, and those that take a token are unsigned.
+func codeAboutKeys(err error) string {
+	if said, ok := errors.AsType[*smithy.GenericAPIError](err); ok {
+		return said.Code
+	}
+	if said, ok := errors.AsType[*ststypes.ExpiredTokenException](err); ok {
+		return said.ErrorCode()
+	}
+	return ""
 }
 
 func always(reply) verdict { return expired }

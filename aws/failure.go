@@ -10,6 +10,7 @@ import (
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
 	"github.com/aws/smithy-go"
@@ -19,11 +20,11 @@ import (
 
 // fetchRetryer is for the SDK clients that fetch keys. Backoff is the
 // Renewer's job, so it allows only the second attempt with which the SDK
-// corrects a skewed clock.
+// corrects a skewed clock or gets past one lost connection.
 func fetchRetryer() awssdk.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts = 2
-		o.Retryables = []retry.IsErrorRetryable{retry.RetryableError{}}
+		o.Retryables = []retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.RetryableError{}, retry.RetryableConnectionError{}}
 		o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 0, nil })
 	})
 }
@@ -47,6 +48,9 @@ func classify(err error, hint string) error {
 	}
 	if tokensource.IsFatal(err) {
 		return err
+	}
+	if _, ok := errors.AsType[*credentials.StaticCredentialsEmptyError](err); ok {
+		return tokensource.Permanent(err)
 	}
 	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok && strings.Contains(err.Error(), "process output") {
 		// The SDK's text quotes all of the output.

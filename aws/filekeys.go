@@ -25,6 +25,8 @@ func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (to
 	switch {
 	case !keys.temporary() && strings.HasPrefix(keys.AccessKeyID, "ASIA"):
 		return token{}, errors.New("the profile has a temporary access key and no aws_session_token")
+	case keys.SecretAccessKey == last.SecretAccessKey && keys.AccessKeyID != last.AccessKeyID:
+		return token{}, errors.New("the profile has a new access key beside the old secret key")
 	case !keys.temporary():
 		return token{Value: keys}, nil
 	case keys.SessionToken == last.SessionToken && keys.AccessKeyID != last.AccessKeyID:

@@ -86,16 +86,21 @@ func encodingFault(text string) string {
 	return ""
 }
 
-// checkEncodings fails if a file holds the profile where the SDK cannot see it.
+// keySettings each make a profile the origin of keys.
+var keySettings = []string{"aws_access_key_id", "role_arn", "sso_account_id", "login_session", "credential_process"}
+
+// checkEncodings fails if a file holds the profile's keys, or the way to them,
+// where the SDK cannot see.
 func (f sharedFiles) checkEncodings(profile string) error {
+	roughly := strings.NewReplacer("\x00", "", "\xff\xfe", "", "\xfe\xff", "", byteOrderMark, "", "\r", "\n")
 	for _, path := range f.all() {
 		data, _ := os.ReadFile(path) // a file that cannot be read hides nothing by its encoding
-		text := string(data)
-		fault := encodingFault(text)
-		if fault == "" || profileIn(text, profile) != nil {
+		fault := encodingFault(string(data))
+		if fault == "" {
 			continue
 		}
-		if strings.Contains(strings.ReplaceAll(text, "\x00", ""), profile+"]") {
+		seen, meant := profileIn(string(data), profile), profileIn(roughly.Replace(string(data)), profile)
+		if slices.ContainsFunc(keySettings, func(name string) bool { return meant[name] != "" && seen[name] == "" }) {
 			return fmt.Errorf("%s %s", path, fault)
 		}
 	}

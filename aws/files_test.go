@@ -97,6 +97,21 @@ func TestFileInTroubleKeepsTheKeysAndTheIdentity(t *testing.T) {
 	}
 }
 
+func TestLongTermKeysAreRotatedOneValueAtATime(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		old, next := w.Issue(0), w.Issue(0)
+		w.save(old)
+		cfg, _ := w.start()
+		require.NoError(t, w.call(cfg))
+		w.save(awssdk.Credentials{AccessKeyID: next.AccessKeyID, SecretAccessKey: old.SecretAccessKey})
+		require.NoError(t, w.poll(cfg, 7*time.Minute))
+		assert.Equal(t, old.AccessKeyID, w.lastKey())
+		w.save(next)
+		require.NoError(t, w.poll(cfg, 7*time.Minute))
+		assert.Equal(t, next.AccessKeyID, w.lastKey())
+	})
+}
+
 func TestFileRemovedAfterLoadConfigStillGivesItsKeys(t *testing.T) {
 	virtually(t, func(t *testing.T, w *world) {
 		w.setenv("AWS_EC2_METADATA_DISABLED", "")
@@ -113,12 +128,16 @@ func TestFileRemovedAfterLoadConfigStillGivesItsKeys(t *testing.T) {
 func TestProfileThatNowLeadsElsewhereIsNotFollowed(t *testing.T) {
 	t.Run("another role", func(t *testing.T) {
 		virtually(t, func(t *testing.T, w *world) {
-			w.roleProfile(w.Issue(0))
+			w.roleProfile(w.Issue(time.Hour))
 			cfg, _ := w.start()
 			require.NoError(t, w.call(cfg))
 			w.write(w.configFile, "[profile deploy]", "role_arn = "+auditRole, "source_profile = default")
-			assert.ErrorContains(t, requireExpired(t, w.poll(cfg, 2*time.Hour)), auditRole)
-			assert.Len(t, w.Requests("AssumeRole"), 1)
+			require.NoError(t, w.poll(cfg, 99*time.Minute))
+			assert.Contains(t, w.warnings(), auditRole)
+			assert.ErrorContains(t, requireExpired(t, w.poll(cfg, time.Hour)), auditRole, "the end says why the files were not followed")
+			for _, request := range w.Requests("AssumeRole") {
+				assert.Equal(t, deployRole, request.Form.Get("RoleArn"))
+			}
 		})
 	})
 	t.Run("another account", func(t *testing.T) {
@@ -126,6 +145,8 @@ func TestProfileThatNowLeadsElsewhereIsNotFollowed(t *testing.T) {
 			w.save(w.Issue(time.Hour), "aws_account_id = 111122223333")
 			cfg, _ := w.start()
 			require.NoError(t, w.call(cfg))
+			w.save(w.Issue(time.Hour)) // which states no account, and must not make it be forgotten
+			require.NoError(t, w.poll(cfg, 10*time.Minute))
 			w.save(w.Issue(12*time.Hour), "aws_account_id = 444455556666")
 			assert.ErrorContains(t, requireExpired(t, w.poll(cfg, 2*time.Hour)), "444455556666")
 		})
@@ -209,11 +230,18 @@ func TestFileThatCannotWorkIsExplained(t *testing.T) {
 }
 
 func TestUnreadableEncodingDoesNotFallThroughToAnotherIdentity(t *testing.T) {
-	virtually(t, func(t *testing.T, w *world) {
-		w.setenv("AWS_EC2_METADATA_DISABLED", "")
-		w.write(w.credentials, inUTF16(profile("default", w.Issue(0))))
-		cfg, _ := w.start()
-		requirePermanent(t, w.call(cfg), "UTF-16")
-		assert.Empty(t, w.Requests(""))
-	})
+	for says, encode := range map[string]func(string) string{
+		"UTF-16":          inUTF16,
+		"byte order mark": func(s string) string { return "\uFEFF" + s },
+		"CR alone":        func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+	} {
+		virtually(t, func(t *testing.T, w *world) {
+			w.container()
+			w.write(w.credentials, encode(profile("default", w.Issue(0))))
+			cfg, err := aws.LoadConfig(t.Context(), w.options()...)
+			require.NoError(t, err)
+			requirePermanent(t, w.call(cfg), says)
+			assert.Empty(t, w.Requests(""))
+		})
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -49,14 +51,22 @@ func newLoader(optFns []func(*config.LoadOptions) error) (*loader, error) {
 	return l, nil
 }
 
+// chooseFiles returns absolute paths, since the program may change its directory.
 func chooseFiles(option []string, variable string, standard []string) []string {
+	paths := standard
 	switch {
 	case option != nil:
-		return option
+		paths = option
 	case variable != "":
-		return []string{variable}
+		paths = []string{variable}
 	}
-	return standard
+	paths = slices.Clone(paths)
+	for i, path := range paths {
+		if absolute, err := filepath.Abs(path); err == nil {
+			paths[i] = absolute
+		}
+	}
+	return paths
 }
 
 // source returns the Source of the keys that l's configuration leads to.
@@ -65,9 +75,9 @@ func (l *loader) source() tokensource.Source[Keys] {
 	case l.options.Credentials != nil:
 		return FromProvider(l.options.Credentials)
 	case l.options.SharedConfigProfile == "" && l.env.Credentials.HasKeys():
-		return &environmentSource{keys: keysOf(l.env.Credentials), note: l.envNote}
+		return &environmentSource{keys: exportedKeys(l.env), note: l.envNote}
 	}
-	return &chain{loader: l, session: newSessionName()}
+	return newChain(l)
 }
 
 func (l *loader) profile() string {

@@ -1,7 +1,9 @@
 package aws
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,8 +24,16 @@ const longestNote = 128
 // A note is one such variable or setting.
 type note struct{ name, text string }
 
-// noteDate splits a date into its day, its time and its zone, if it has one.
-var noteDate = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ] *(\d\d:\d\d:\d\d(?:[.,]\d+)?) *(?:(Z|UTC|GMT)|([+-]\d\d):?(\d\d)(?: [A-Z]+)?)?$`)
+var (
+	// noteDate splits a date into its day, its minute, its seconds and its zone, if it has one.
+	noteDate = regexp.MustCompile(`^(\d{4}[-/]\d\d[-/]\d\d)[T ] *(\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? *(?:(Z|UTC|GMT)|([+-]\d\d)(?::?(\d\d))?(?: .*)?)?$`)
+
+	// noteNumber finds the seconds in a Unix time, which may be in milliseconds or have a fraction.
+	noteNumber = regexp.MustCompile(`^(\d{10})(?:\d{3}|\.\d+)?$`)
+
+	// noteLayouts are those of HTTP and of "date -u".
+	noteLayouts = []string{http.TimeFormat, "Mon Jan _2 15:04:05 UTC 2006"}
+)
 
 // readings returns the times that the note can mean, earliest first. A date
 // with no zone has two, since some tools write local time and others UTC.
@@ -32,16 +42,22 @@ func (n note) readings(here *time.Location) []time.Time {
 		return nil
 	}
 	text := strings.ToUpper(strings.Trim(n.text, " \t\r\n\"'"))
-	if seconds, err := strconv.ParseUint(text, 10, 33); err == nil && len(text) == len("1700000000") {
-		return []time.Time{time.Unix(int64(seconds), 0)}
+	if m := noteNumber.FindStringSubmatch(text); m != nil {
+		seconds, _ := strconv.ParseInt(m[1], 10, 64) // ten digits fit
+		return []time.Time{time.Unix(seconds, 0)}
+	}
+	for _, layout := range noteLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return []time.Time{t}
+		}
 	}
 	m := noteDate.FindStringSubmatch(text)
 	if m == nil {
 		return nil
 	}
-	clock, zone := m[1]+"T"+m[2], "Z"
-	if m[4] != "" {
-		zone = m[4] + ":" + m[5]
+	clock, zone := strings.ReplaceAll(m[1], "/", "-")+"T"+m[2]+cmp.Or(m[3], ":00"), "Z"
+	if m[5] != "" {
+		zone = m[5] + ":" + cmp.Or(m[6], "00")
 	}
 	t, err := time.Parse(time.RFC3339, clock+zone)
 	if err != nil {
@@ -49,7 +65,7 @@ func (n note) readings(here *time.Location) []time.Time {
 	}
 	local := time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), here)
 	switch {
-	case m[3] != "" || m[4] != "" || local.Equal(t):
+	case m[4] != "" || m[5] != "" || local.Equal(t):
 		return []time.Time{t}
 	case local.Before(t):
 		return []time.Time{local, t}
@@ -69,9 +85,11 @@ func (n note) expiry(now time.Time) (t time.Time, guess bool) {
 	return t, len(readings) > 1
 }
 
+func (n note) unreadable() bool { return n.text != "" && n.readings(time.UTC) == nil }
+
 // warnIfUnreadable does not quote the note, which may be a misplaced secret.
 func (n note) warnIfUnreadable(ctx context.Context) {
-	if n.text != "" && n.readings(time.UTC) == nil {
+	if n.unreadable() {
 		fetchlog.From(ctx).WarnContext(ctx, "ignoring an expiry that is not a date like 2030-01-02T15:04:05Z", "setting", n.name)
 	}
 }

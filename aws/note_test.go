@@ -30,6 +30,11 @@ func TestNotesAsToolsWriteThem(t *testing.T) {
 			"expiration = 1999-12-31 22:00:00 -0500 EST",
 			"Expiration : '2000-01-01t03:00:00z'",
 			"expiration = 2000-01-01 03:00:00 UTC",
+			"expiration = 2000-01-01T03:00Z",
+			"expiration = 2000/01/01 05:00:00+02",
+			"expiration = 2000-01-01 00:00:00 -0300 -03 m=+3600.1",
+			"expiration = Sat, 01 Jan 2000 03:00:00 GMT",
+			"expiration = Sat Jan  1 03:00:00 UTC 2000",
 			"expiration = 1999-01-01T00:00:00Z\naws_expiration = 2000-01-01T03:00:00Z",
 			"aws_expiration = 2000-01-01T03:00:00Z\n[other]\naws_expiration = 2000-01-01T09:00:00Z",
 		} {
@@ -37,7 +42,9 @@ func TestNotesAsToolsWriteThem(t *testing.T) {
 			assert.Equal(t, threeOClock, expiry, note)
 			assert.False(t, assumed, note)
 		}
-		expiry, _ := w.expiryFrom("expiration = 1800000000")
-		assert.EqualValues(t, 1800000000, expiry.Unix())
+		for _, number := range []string{"1800000000", "1800000000000", "1800000000.25"} {
+			expiry, _ := w.expiryFrom("expiration = " + number)
+			assert.EqualValues(t, 1800000000, expiry.Unix(), number)
+		}
 	})
 }

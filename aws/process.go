@@ -59,8 +59,9 @@ func readProcessReply(stdout []byte) (token, error) {
 	if t.Value.AccessKeyID == "" || t.Value.SecretAccessKey == "" {
 		return fail("it lacks AccessKeyId or SecretAccessKey")
 	}
-	t.Expiry, t.ExpiryAssumed = note{text: reply.Expiration}.expiry(time.Now())
-	if reply.Expiration != "" && t.Expiry.IsZero() {
+	expiration := note{text: reply.Expiration}
+	t.Expiry, t.ExpiryAssumed = expiration.expiry(time.Now())
+	if expiration.unreadable() {
 		return fail("its Expiration is not a date like 2030-01-02T15:04:05Z")
 	}
 	return t, nil

@@ -100,3 +100,26 @@ func TestBrokenProcessOutputIsNotLeaked(t *testing.T) {
 		}
 	}
 }
+
+// A tool written in Go prints this for a time that it has not set.
+func TestProcessWithAZeroExpirationStatesNone(t *testing.T) {
+	onBoth(t, func(t *testing.T, w *world, load loadFunc) {
+		w.process(prints(reply(w.Issue(0))))
+		cfg, err := load(t.Context(), w.options()...)
+		require.NoError(t, err)
+		require.NoError(t, w.call(cfg))
+	})
+}
+
+func TestProfileThatNowRunsAnotherProcessIsNotFollowed(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		keys := w.Issue(time.Hour)
+		w.process(prints(reply(keys)))
+		cfg, _ := w.start()
+		require.NoError(t, w.call(cfg))
+		w.write(w.configFile, "[default]", "credential_process = "+prints(reply(w.Issue(12*time.Hour))))
+		require.NoError(t, w.poll(cfg, 50*time.Minute))
+		assert.Equal(t, keys.AccessKeyID, w.lastKey())
+		assert.Contains(t, w.warnings(), "credential_process")
+	})
+}

@@ -30,6 +30,7 @@ const (
 type route struct {
 	origin  origin
 	detail  string               // what tells two such origins apart
+	private string               // the same, where it may hold a secret
 	profile *config.SharedConfig // the one that names the origin; nil if the environment does
 	roles   []string             // the ARNs that are then assumed, in order
 }
@@ -58,6 +59,7 @@ func findRoute(env config.EnvConfig, profile *config.SharedConfig, named bool) r
 	}
 
 	r := route{profile: profile}
+	container := cmp.Or(env.ContainerCredentialsRelativePath, env.ContainerCredentialsEndpoint)
 	switch {
 	case profile.Source != nil:
 		r = findRoute(env, profile.Source, true)
@@ -68,7 +70,7 @@ func findRoute(env config.EnvConfig, profile *config.SharedConfig, named bool) r
 	case profile.CredentialSource == "Ec2InstanceMetadata":
 		r.origin = fromInstance
 	case profile.CredentialSource == "EcsContainer":
-		r.origin = fromContainer
+		r.origin, r.private = fromContainer, container
 	case profile.WebIdentityTokenFile != "":
 		r.origin, r.detail = fromWebIdentity, profile.WebIdentityTokenFile
 	case cmp.Or(profile.SSOSessionName, profile.SSOStartURL, profile.SSOAccountID, profile.SSORoleName, profile.SSORegion) != "":
@@ -77,8 +79,9 @@ func findRoute(env config.EnvConfig, profile *config.SharedConfig, named bool) r
 		r.origin, r.detail = fromLogin, profile.LoginSession
 	case profile.CredentialProcess != "":
 		r.origin, r.detail = fromProcess, "profile "+profile.Profile
-	case env.ContainerCredentialsRelativePath != "" || env.ContainerCredentialsEndpoint != "":
-		r.origin = fromContainer
+		r.private = profile.CredentialProcess
+	case container != "":
+		r.origin, r.private = fromContainer, container
 	default:
 		r.origin = fromInstance
 	}
@@ -88,7 +91,11 @@ func findRoute(env config.EnvConfig, profile *config.SharedConfig, named bool) r
 	return r
 }
 
-// String describes the route. Two routes that read the same are the same.
+// same reports whether the two routes lead to one identity.
+func (r route) same(other route) bool {
+	return r.String() == other.String() && r.private == other.private
+}
+
 func (r route) String() string {
 	first := string(r.origin)
 	if r.detail != "" {

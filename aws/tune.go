@@ -13,21 +13,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
-// tune fits the SDK's providers to being used once each. The user's own
+// tune fits the SDK's providers to being used by a fetch. The user's own
 // options for them run last, and so win.
-func (f *fetch) tune(o *config.LoadOptions) {
-	o.Retryer, o.CredentialsCacheOptions = fetchRetryer, nil
+func (c *chain) tune(o *config.LoadOptions) {
+	o.CredentialsCacheOptions = nil
 	users := o.AssumeRoleCredentialOptions
 	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {
-		client := &roleClient{AssumeRoleAPIClient: role.Client, fetch: f}
-		role.Client, role.RoleSessionName = client, cmp.Or(role.RoleSessionName, f.session)
+		client := &roleClient{AssumeRoleAPIClient: role.Client}
+		role.Client, role.RoleSessionName = client, cmp.Or(role.RoleSessionName, c.session)
 		if users != nil {
 			users(role)
 		}
 		client.anyDuration = role.Duration == 0
 	}
 	o.WebIdentityRoleCredentialOptions = then(func(role *stscreds.WebIdentityRoleOptions) {
-		role.RoleSessionName = cmp.Or(role.RoleSessionName, f.session)
+		role.RoleSessionName = cmp.Or(role.RoleSessionName, c.session)
 	}, o.WebIdentityRoleCredentialOptions)
 	o.EndpointCredentialOptions = then(func(endpoint *endpointcreds.Options) {
 		// The SDK refuses a token file that ends in a newline, as most do.
@@ -49,21 +49,24 @@ func then[T any](first, second func(*T)) func(*T) {
 	}
 }
 
-// A roleClient assumes one of the roles on a fetch's route. It is made while
-// the configuration loads, and used once the route is known.
+// A roleClient assumes one of the roles on a fetch's route.
 type roleClient struct {
 	stscreds.AssumeRoleAPIClient
-	fetch       *fetch
 	anyDuration bool // the SDK was given none, and will ask for 15 minutes
 }
 
 func (c *roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, optFns ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
-	f, arn := c.fetch, awssdk.ToString(in.RoleArn)
+	f, ok := ctx.Value(fetchKey{}).(*fetch)
+	if !ok { // the options were taken from a Config's ConfigSources
+		return c.AssumeRoleAPIClient.AssumeRole(ctx, in, optFns...)
+	}
+	arn := awssdk.ToString(in.RoleArn)
+	optFns = append(optFns, func(o *sts.Options) { o.Retryer = fetchRetryer() }) // a plan from LoadConfig has the program's
 	if arn == f.route.roles[0] {
 		optFns = append(optFns, func(o *sts.Options) { o.Credentials = f.originKeys(o.Credentials) })
 	}
 	// The SDK drops a profile's own 15 minutes, so only the profile tells the two cases apart.
-	for p := &f.shared; p != nil && c.anyDuration; p = p.Source {
+	for p := f.shared; p != nil && c.anyDuration; p = p.Source {
 		if p.RoleARN == arn && p.RoleDurationSeconds == nil {
 			in.DurationSeconds = awssdk.Int32(int32(roleDuration / time.Second))
 		}
@@ -82,7 +85,7 @@ func (f *fetch) originKeys(sdk awssdk.CredentialsProvider) awssdk.CredentialsPro
 		case f.route.origin != fromInstance:
 		case err == nil:
 			f.first.Value = keysOf(creds)
-		case f.last != nil && f.last.first != (Keys{}):
+		case f.last.first != (Keys{}):
 			f.first.Value = f.last.first // good through a metadata outage, until AWS refuses them
 			return sdkCredentials(f.first), nil
 		}

@@ -3,6 +3,7 @@ package aws_test
 import (
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -52,6 +53,9 @@ func newWorld(t *testing.T) *world {
 	w.setenv("HOME", w.home, "USERPROFILE", w.home, "AWS_REGION", fakeaws.Region,
 		"AWS_SHARED_CREDENTIALS_FILE", w.credentials, "AWS_CONFIG_FILE", w.configFile,
 		"AWS_EC2_METADATA_SERVICE_ENDPOINT", fakeaws.Endpoint, "AWS_EC2_METADATA_DISABLED", "true")
+	before, output := slog.Default(), log.Writer()
+	slog.SetDefault(slog.New(slog.NewTextHandler(w, nil)))
+	t.Cleanup(func() { slog.SetDefault(before); log.SetOutput(output) })
 	return w
 }
 

@@ -65,5 +65,9 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	}
 	aws.Configure(&cfg, tokensource.New(aws.Default(), tokensource.WithGrace(15*time.Minute)))
+	// The copy begins with a HEAD, whose refusal gives no reason. STS gives one.
+	if _, err := aws.CallerIdentity(ctx, cfg); tokensource.IsFatal(err) {
+		return err
+	}
 	return copier{s3.NewFromConfig(cfg), 16 << 20, out}.copy(ctx, from, to)
 }

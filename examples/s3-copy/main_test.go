@@ -2,9 +2,11 @@ package main
 
 import (
 	"io"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/internal/fakecloud/fakeaws"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 func TestDemonstrationOutlivesItsKeys(t *testing.T) {
@@ -38,6 +41,25 @@ func TestCopyKeepsAnySizeAndAnyKeyAndCleansUp(t *testing.T) {
 	cloud.Fail("UploadPart", fakeaws.Fault{Status: 403, Code: "AccessDenied"})
 	require.ErrorContains(t, c.copy(t.Context(), object{"from", "key"}, to), "AccessDenied")
 	assert.Len(t, cloud.Requests("AbortMultipartUpload"), 1)
+}
+
+func TestKeysExpiredFromTheStartEndTheLogin(t *testing.T) {
+	cloud := fakeaws.New()
+	server, keys := cloud.Listen(), cloud.Issue(-time.Minute)
+	defer server.Close()
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS") {
+			t.Setenv(name, "")
+		}
+	}
+	for name, value := range map[string]string{
+		"AWS_ACCESS_KEY_ID": keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY": keys.SecretAccessKey, "AWS_SESSION_TOKEN": keys.SessionToken,
+		"AWS_ENDPOINT_URL": server.URL, "AWS_REGION": fakeaws.Region, "AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+	} {
+		t.Setenv(name, value)
+	}
+	assert.ErrorIs(t, run(t.Context(), []string{"s3://from/key", "s3://to/key"}, io.Discard), tokensource.ErrExpiredToken)
 }
 
 func TestBadArguments(t *testing.T) {

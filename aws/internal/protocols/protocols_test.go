@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/ssooidc"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"github.com/stretchr/testify/assert"
@@ -102,9 +103,6 @@ func codeOf(err error) string {
 func TestEachCodeForExpiryOnEachProtocol(t *testing.T) {
 	for _, op := range operations {
 		for _, code := range []string{"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired", "RequestExpired"} {
-			if op.action == "GetCallerIdentity" && code == "ExpiredTokenException" {
-				continue // STS models it: see TestModelledErrorIsAboutTheInput
-			}
 			name, refusal := op.action+"/"+code, fakeaws.Fault{Status: 400, Code: code}
 			run(t, name+"/is replayed with new keys", func(t *testing.T, r *rig) {
 				r.Fail(op.action, refusal)
@@ -176,13 +174,25 @@ func TestRequestExpiredIsExpiryOnceTheSDKHasCorrectedTheClock(t *testing.T) {
 }
 
 func TestModelledErrorIsAboutTheInput(t *testing.T) {
-	run(t, "AssumeRole", func(t *testing.T, r *rig) {
-		r.Fail("AssumeRole", fakeaws.Fault{Status: 400, Code: "ExpiredTokenException"})
-		_, err := sts.NewFromConfig(r.cfg).AssumeRole(t.Context(), &sts.AssumeRoleInput{RoleArn: new("arn"), RoleSessionName: new("s")})
-		assert.Equal(t, "ExpiredTokenException", codeOf(err))
-		assert.False(t, tokensource.IsFatal(err))
-		assert.Equal(t, 1, r.fetches)
-	})
+	for action, call := range map[string]func(context.Context, awssdk.Config) error{
+		"AssumeRoleWithWebIdentity": func(ctx context.Context, cfg awssdk.Config) error {
+			return errorOf(sts.NewFromConfig(cfg).AssumeRoleWithWebIdentity(ctx, &sts.AssumeRoleWithWebIdentityInput{
+				RoleArn: new("arn"), RoleSessionName: new("s"), WebIdentityToken: new("token"),
+			}))
+		},
+		"": func(ctx context.Context, cfg awssdk.Config) error { // signed, and of a service that the fake has no names for
+			return errorOf(ssooidc.NewFromConfig(cfg).CreateTokenWithIAM(ctx, &ssooidc.CreateTokenWithIAMInput{ClientId: new("c"), GrantType: new("g")}))
+		},
+	} {
+		run(t, action, func(t *testing.T, r *rig) {
+			require.NoError(t, errorOf(r.cfg.Credentials.Retrieve(t.Context())))
+			r.Fail(action, fakeaws.Fault{Status: 400, Code: "ExpiredTokenException"})
+			err := call(t.Context(), r.cfg)
+			assert.Equal(t, "ExpiredTokenException", codeOf(err))
+			assert.False(t, tokensource.IsFatal(err))
+			assert.Equal(t, 1, r.fetches)
+		})
+	}
 }
 
 func TestDoubtfulRefusalsEarnOneLookAndProveNothing(t *testing.T) {

@@ -1,0 +1,50 @@
+package aws
+
+import (
+	"context"
+	"sync/atomic"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go/middleware"
+)
+
+// A provider is a Renewer in the SDK's form.
+type provider struct {
+	renewer  *renewer
+	refused  atomic.Pointer[string] // the access key ID that the SDK last reported as expired
+	warnedAt atomic.Int64           // the expiry, in Unix seconds, of the last keys found too short for a presigned URL
+}
+
+// Retrieve returns usable keys, and tells the running call where they came from.
+func (p *provider) Retrieve(ctx context.Context) (awssdk.Credentials, error) {
+	t, err := p.renewer.Token(ctx)
+	if err != nil {
+		return awssdk.Credentials{}, &noKeysError{err}
+	}
+	switch caller := middleware.GetStackValue(ctx, callKey{}).(type) {
+	case *call:
+		caller.signer.Store(&signer{p.renewer, t})
+	case urlLifetime:
+		t = p.outlast(ctx, t, caller)
+	default:
+		if id := p.refused.Load(); id != nil && *id == t.Value.AccessKeyID {
+			defer p.refused.CompareAndSwap(id, nil)
+			if t, err = p.renewer.Replace(ctx, t); err != nil {
+				return awssdk.Credentials{}, &noKeysError{err}
+			}
+		}
+	}
+	return sdkCredentials(t), nil
+}
+
+// InvalidateCredentials is how the SDK reports expired keys. It matters to a
+// client that was given the provider without the hook, whose retryer asks again.
+func (p *provider) InvalidateCredentials(refused awssdk.Credentials) {
+	p.refused.Store(new(refused.AccessKeyID))
+}
+
+// A noKeysError is a Renewer's error on its way through the SDK.
+type noKeysError struct{ err error }
+
+func (e *noKeysError) Error() string { return e.err.Error() }
+func (e *noKeysError) Unwrap() error { return e.err }

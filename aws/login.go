@@ -1,0 +1,33 @@
+package aws
+
+import (
+	"context"
+	"sync/atomic"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+)
+
+// renewConsoleLogin goes past the keys that "aws login" keeps on disk, which
+// the SDK renews early only if they are reported stale. If it cannot, it
+// returns them again and gives the reason to the logger alone.
+func renewConsoleLogin(ctx context.Context, cache *awssdk.CredentialsCache, stale token) (token, error) {
+	var reason atomic.Pointer[error]
+	ctx = middleware.SetLogger(ctx, logging.LoggerFunc(func(_ logging.Classification, _ string, args ...any) {
+		for _, arg := range args {
+			if err, ok := arg.(error); ok {
+				reason.Store(&err)
+			}
+		}
+	}))
+	cache.InvalidateCredentials(sdkCredentials(stale))
+	t, err := retrieve(ctx, cache, stale.Hint)
+	switch why := reason.Load(); {
+	case err != nil || t.Value != stale.Value:
+		return t, err
+	case why != nil:
+		return token{}, classify(*why, stale.Hint)
+	}
+	return stale, nil
+}

@@ -1,0 +1,76 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+)
+
+// A plan is one reading of the configuration: the route that it takes, and the
+// SDK's providers for that route. Making one asks nobody for keys, so a file
+// that is missing for a moment cannot send a request to the next step of the chain.
+type plan struct {
+	route    route
+	shared   *config.SharedConfig
+	region   string
+	provider *awssdk.CredentialsCache
+}
+
+// planOf returns the plan of a configuration that was loaded with [chain.tune].
+func planOf(cfg awssdk.Config, named bool) *plan {
+	env, shared := sourcesOf(cfg)
+	cache, _ := cfg.Credentials.(*awssdk.CredentialsCache) // the SDK wraps every step of its chain in one
+	return &plan{route: findRoute(env, &shared, named), shared: &shared, region: cfg.Region, provider: cache}
+}
+
+// replan reads the configuration anew, and fails unless it leads where it did before.
+func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
+	// A profile asked for by name outranks whatever the environment has gained since the start.
+	var name string
+	if c.options.SharedConfigProfile != "" || c.env.WebIdentityTokenFilePath == "" {
+		name = c.profile()
+	}
+	load := func() (awssdk.Config, error) {
+		return c.load(ctx, func(o *config.LoadOptions) {
+			c.tune(o)
+			o.SharedConfigProfile, o.Retryer = name, fetchRetryer
+			if last.plan != nil {
+				o.Region = last.plan.region // which may have cost a request to instance metadata
+			}
+		})
+	}
+	cfg, err := load()
+	if _, absent := errors.AsType[config.SharedConfigProfileNotExistError](err); absent && name != c.options.SharedConfigProfile {
+		name = "" // the default profile need not exist
+		cfg, err = load()
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	p := planOf(cfg, name != "")
+	switch {
+	case !p.route.same(findRoute(c.env, p.shared, name != "")),
+		p.route.profile != nil && cmp.Or(p.shared.Profile, c.profile()) != c.profile():
+		return nil, errors.New("the AWS variables in the environment have changed since the configuration was loaded")
+	case !last.settled():
+		return p, c.checkHidden(p)
+	case p.route.same(last.plan.route):
+		return p, nil
+	case p.route.String() == last.plan.route.String():
+		return nil, fmt.Errorf("the keys came from %v, which has since been changed", p.route)
+	}
+	return nil, fmt.Errorf("the keys came from %v and would now come from %v (%s)", last.plan.route, p.route, c.files().describe(c.profile()))
+}
+
+// checkHidden fails if p took the chain's last resort only because a file's encoding hid the profile.
+func (c *chain) checkHidden(p *plan) error {
+	if !p.route.fellThrough() {
+		return nil
+	}
+	return c.files().checkEncodings(c.profile())
+}
