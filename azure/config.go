@@ -73,6 +73,10 @@ type Config struct {
 	// public cloud about it, as a private one requires. It is implied for an
 	// authority on loopback.
 	DisableInstanceDiscovery bool
+
+	// offered names the field, if any, that ConfigFromEnv filled only because
+	// the platform offers that login. Any other login outranks it.
+	offered string
 }
 
 // NewCredential returns a Credential for the login that config describes. The
@@ -116,7 +120,7 @@ type choice struct {
 // choices returns the logins that c asks for. More than one is a contradiction.
 func (c Config) choices() []choice {
 	requested := c.OIDCRequestURL != "" || c.OIDCRequestToken != "" || c.ServiceConnectionID != ""
-	return slices.DeleteFunc([]choice{
+	choices := slices.DeleteFunc([]choice{
 		{varSecret, c.ClientSecret != "", c.secret},
 		{varSecretFile, c.ClientSecretFile != "", c.secret},
 		{varCertificate, len(c.Certificate) > 0, c.certificate},
@@ -126,6 +130,10 @@ func (c Config) choices() []choice {
 		{varRequested, requested, c.requestedOIDC},
 		{varUseMSI, c.UseManagedIdentity, c.managedIdentity},
 	}, func(ch choice) bool { return !ch.given })
+	if len(choices) > 1 {
+		return slices.DeleteFunc(choices, func(ch choice) bool { return ch.by.field == c.offered })
+	}
+	return choices
 }
 
 func (c Config) login() (login, error) {

@@ -11,10 +11,10 @@ import (
 // ConfigFromEnv reads the ARM_ variables of Terraform's Azure providers and
 // the AZURE_ variables of azidentity. The manual, docs/azure.md, lists them.
 //
-// A login that the platform offers is taken only if the variables configure no
-// other: first workload identity, then a managed identity whose endpoint is in
-// the environment. A pipeline's OIDC needs ARM_USE_OIDC, and a virtual
-// machine's identity ARM_USE_MSI.
+// A login that the platform offers is taken only if neither the variables nor
+// the program configure another: first workload identity, then a managed
+// identity whose endpoint is in the environment. A pipeline's OIDC needs
+// ARM_USE_OIDC, and a virtual machine's identity ARM_USE_MSI.
 //
 // A value that cannot be read, or two names for one setting that disagree, give
 // a permanent error that names the variables. What is merely missing is left
@@ -170,9 +170,13 @@ func (e *environment) chooseLogin(c *Config) {
 	case cli == on:
 		c.ClientID = "" // often left set for the step that logged az in
 	case workload == unset && file != "":
-		c.OIDCTokenFile = file
-	case msi == unset:
-		c.UseManagedIdentity = c.ManagedIdentityEndpoint != "" || e.text("MSI_ENDPOINT") != "" ||
-			e.text("IDENTITY_ENDPOINT") != "" && (e.text("IDENTITY_HEADER") != "" || e.text("IMDS_ENDPOINT") != "")
+		c.OIDCTokenFile, c.offered = file, varOIDCTokenFile.field
+	case msi == unset && (c.ManagedIdentityEndpoint != "" || e.hasIdentityEndpoint()):
+		c.UseManagedIdentity, c.offered = true, varUseMSI.field
 	}
+}
+
+func (e *environment) hasIdentityEndpoint() bool {
+	return e.text("MSI_ENDPOINT") != "" ||
+		e.text("IDENTITY_ENDPOINT") != "" && (e.text("IDENTITY_HEADER") != "" || e.text("IMDS_ENDPOINT") != "")
 }

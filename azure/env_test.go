@@ -28,7 +28,7 @@ const (
 	pipeJob = " SYSTEM_OIDCREQUESTURI=" + pipelinesURL + " SYSTEM_ACCESSTOKEN=" + marker
 )
 
-func fromEnv(t *testing.T, assignments string) (*azure.Credential, error) {
+func fromEnv(t *testing.T, assignments string, edits ...func(*azure.Config)) (*azure.Credential, error) {
 	for assignment := range strings.FieldsSeq(assignments) {
 		name, value, _ := strings.Cut(assignment, "=")
 		t.Setenv(name, value)
@@ -36,6 +36,9 @@ func fromEnv(t *testing.T, assignments string) (*azure.Credential, error) {
 	config, err := azure.ConfigFromEnv()
 	if err != nil {
 		return nil, err
+	}
+	for _, edit := range edits {
+		edit(&config)
 	}
 	return azure.NewCredential(config)
 }
@@ -66,6 +69,23 @@ func TestTheEnvironmentChoosesOneLogin(t *testing.T) {
 			cred, err := fromEnv(t, tc[0])
 			require.NoError(t, err, tc[0])
 			assert.Equal(t, "azure "+tc[1], fmt.Sprint(cred), tc[0])
+		})
+	}
+}
+
+func TestAProgramsOwnLoginOutranksOneThatThePlatformMerelyOffers(t *testing.T) {
+	block := func(c *azure.Config) { c.TenantID, c.ClientID, c.ClientSecret = "t", "c", marker }
+	for name, tc := range map[string]struct{ offered, chosen string }{
+		"App Service": {hosted, "ARM_USE_MSI"},
+		"Kubernetes":  {pod, "ARM_USE_AKS_WORKLOAD_IDENTITY"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cred, err := fromEnv(t, tc.offered, block)
+			require.NoError(t, err)
+			assert.Equal(t, "azure client secret", fmt.Sprint(cred))
+
+			_, err = fromEnv(t, tc.chosen+"=true", block)
+			assert.ErrorContains(t, err, "both set")
 		})
 	}
 }
