@@ -85,18 +85,12 @@ func (p *azPin) token(ctx context.Context, opts AzureOptions) (tokensource.Token
 	defer p.turn.release()
 
 	first := p.get()
-	token, err := p.fetch(ctx, opts.program(first), azIdentity)
-	switch {
-	case err != nil && first != nil && unknownSubscription.MatchString(err.Error()):
+	token, err := p.fetch(ctx, opts.program(first), opts.identify)
+	if err != nil && first != nil && unknownSubscription.MatchString(err.Error()) {
 		// It was there before, so the login that had it has ended.
 		return token, &tokensource.ExpiredTokenError{
 			Err:  fmt.Errorf("az is no longer logged in to subscription %s", first.subscription),
 			Hint: hintAz,
-		}
-	case err == nil && opts.Tenant != "" && opts.Subscription != "":
-		if got := p.get(); got.difference(identity{tenant: opts.Tenant}) != "" {
-			return tokensource.Token[string]{}, tokensource.Permanent(
-				fmt.Errorf("subscription %q belongs to tenant %s, not %s", opts.Subscription, got.tenant, opts.Tenant))
 		}
 	}
 	return token, err
@@ -162,8 +156,13 @@ func (o AzureOptions) program(first *identity) Program {
 	return Program{Path: "az", Args: args, Hint: hint}
 }
 
-func azIdentity(r reply) identity {
+// identify says whose r is. az is not told Tenant along with Subscription, so
+// that is checked here.
+func (o AzureOptions) identify(r reply) (identity, error) {
 	who := entraIdentity(r.token.Value)
 	who.tenant, who.subscription = cmp.Or(string(r.Tenant), who.tenant), string(r.Subscription)
-	return who
+	if o.Subscription != "" && who.difference(identity{tenant: o.Tenant}) != "" {
+		return identity{}, tokensource.Permanent(fmt.Errorf("subscription %q belongs to tenant %s, not %s", o.Subscription, who.tenant, o.Tenant))
+	}
+	return who, nil
 }

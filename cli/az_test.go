@@ -74,6 +74,18 @@ func TestAzRenewalNamesTheFirstSubscription(t *testing.T) {
 	requireFailure(t, err, "ended", "no longer logged in to subscription "+subscription)
 }
 
+func TestAzIsNotKeptOnASubscriptionOfTheWrongTenant(t *testing.T) {
+	az := newFakeTool(t, "az")
+	source := cli.Azure(cli.AzureOptions{Tenant: tenant, Subscription: "dev"})
+	az.prints(`{"accessToken":"A","tenant":"other","subscription":"theirs"}`)
+	_, err := source.Token(t.Context())
+	requireFailure(t, err, "permanent", "belongs to tenant other")
+
+	az.prints(readFile(t, "testdata/tokens/az.json"))
+	fetch(t, source)
+	assert.Equal(t, azCall+" --subscription dev", az.calls()[1])
+}
+
 func TestScopesOfOneAzureAccountStayTogether(t *testing.T) {
 	az := fakeAz(t)
 	var account cli.AzureAccount

@@ -33,6 +33,8 @@ func AzureDeveloper(opts AzureDeveloperOptions) tokensource.Source[string] {
 		if tenant := cmp.Or(tenant, first.tenant); tenant != "" {
 			args = append(args, "--tenant-id", tenant)
 		}
-		return pin.fetch(ctx, Program{Path: "azd", Args: args}, func(r reply) identity { return entraIdentity(r.token.Value) })
+		return pin.fetch(ctx, Program{Path: "azd", Args: args}, azdIdentity)
 	}}
 }
+
+func azdIdentity(r reply) (identity, error) { return entraIdentity(r.token.Value), nil }

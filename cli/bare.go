@@ -11,7 +11,7 @@ const distinctive = 20
 
 var (
 	// RFC 6750's alphabet, and the separators that some issuers add to it.
-	tokenShape = regexp.MustCompile(`^[\w.~+/:|!*$@-]*[\w~+/*$-]\.*=*$`)
+	tokenShape = regexp.MustCompile(`^[\w.~+/:|!*$@%-]*[\w~+/*$-]\.*=*$`)
 
 	// What has that shape and is a word, a status, a rule or an address.
 	notToken = regexp.MustCompile(`(?i)^(?:[a-z]{1,15}\.*|\d{1,7}|n/a|AADSTS\d+|[^a-z\d]+)$|://`)

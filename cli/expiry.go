@@ -36,10 +36,10 @@ func (s *scalar) UnmarshalJSON(value []byte) error {
 }
 
 // expiry returns when the token expires, or zero if the document does not say.
-// exp is the token's own claim, if it has one.
+// exp and iat are the token's own claims, if it has them.
 //
 // A date comes before expires_in, which a tool may repeat from its cache.
-func (d document) expiry(out output, exp time.Time) (time.Time, error) {
+func (d document) expiry(out output, exp, iat time.Time) (time.Time, error) {
 	var unread string
 	for _, field := range []struct {
 		name  string
@@ -62,7 +62,11 @@ func (d document) expiry(out output, exp time.Time) (time.Time, error) {
 	}
 	wall, err := time.Parse(time.DateTime, strings.Replace(string(d.ExpiresOn), "T", " ", 1))
 	if err == nil && out.zone != nil {
-		return localExpiry(wall, out.zone, out.started, exp), nil
+		local := localExpiry(wall, out.zone, out.started, exp)
+		if inAnotherZone(local, out.started, exp, iat) {
+			return exp, nil
+		}
+		return local, nil
 	}
 	if in := cmp.Or(d.ExpiresIn, d.ExpiresInCamel); in != "" {
 		seconds, err := strconv.ParseFloat(string(in), 64)

@@ -3,6 +3,8 @@
 package cli_test
 
 import (
+	"bytes"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -59,6 +61,19 @@ func TestHintComesFromTheProgramThenFromWhatItSaid(t *testing.T) {
 		require.ErrorAs(t, err, &expired)
 		assert.Equal(t, want, expired.Hint)
 	}
+}
+
+func TestParserThatFindsTheLoginEndedReadsAsOneSentence(t *testing.T) {
+	program := sh("echo " + secret)
+	program.Name, program.Hint = "corp", `run "corp login"`
+	renewer := tokensource.New(cli.Parsed(program, func(stdout []byte) (tokensource.Token[string], error) {
+		return tokensource.Token[string]{}, &tokensource.ExpiredTokenError{Err: fmt.Errorf("no session %s", bytes.TrimSpace(stdout)), Outage: true}
+	}))
+	_, err := renewer.Token(t.Context())
+	var expired *tokensource.ExpiredTokenError
+	require.ErrorAs(t, err, &expired)
+	assert.True(t, expired.Outage)
+	assert.EqualError(t, err, `corp: no valid token can be had: no session [redacted]; run "corp login"`)
 }
 
 func TestExitStatus(t *testing.T) {

@@ -33,7 +33,7 @@ func FuzzReadReply(f *testing.F) {
 			return
 		}
 		assert.Regexp(t, `^[!-~]+$`, r.token.Value, "a token must fit in a header")
-		azIdentity(r)
+		entraIdentity(r.token.Value)
 	})
 }
 

@@ -42,10 +42,10 @@ func GCloud(opts GCloudOptions) tokensource.Source[string] {
 	}}
 }
 
-func gcloudIdentity(r reply) identity {
+func gcloudIdentity(r reply) (identity, error) {
 	return identity{
 		configuration: string(r.Configuration.Name),
 		principal:     string(r.Configuration.Properties.Core.Account),
 		impersonated:  string(r.Configuration.Properties.Auth.Impersonate),
-	}
+	}, nil
 }

@@ -43,7 +43,8 @@ func (p *pin) hold(who identity) identity {
 }
 
 // fetch runs program and returns its token, if that is the pinned identity's.
-func (p *pin) fetch(ctx context.Context, program Program, whose func(reply) identity) (tokensource.Token[string], error) {
+// An identity that whose refuses is not pinned.
+func (p *pin) fetch(ctx context.Context, program Program, whose func(reply) (identity, error)) (tokensource.Token[string], error) {
 	out, err := program.run(ctx)
 	if err != nil {
 		return tokensource.Token[string]{}, err
@@ -52,7 +53,10 @@ func (p *pin) fetch(ctx context.Context, program Program, whose func(reply) iden
 	if err != nil {
 		return tokensource.Token[string]{}, program.unreadable(err, out, p.get() != nil)
 	}
-	who := whose(r)
+	who, err := whose(r)
+	if err != nil {
+		return tokensource.Token[string]{}, err
+	}
 	if what := p.hold(who).difference(who); what != "" {
 		return tokensource.Token[string]{}, &tokensource.ExpiredTokenError{
 			Err:  fmt.Errorf("%s is now logged in with another %s than at first", program.base(), what),

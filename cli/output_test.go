@@ -29,7 +29,7 @@ var noises = map[string]func(string) string{
 	"notices": func(s string) string {
 		return "WARNING: {name} is out of date\n----\n/home/user/.config/tool/settings2\n" + s + "\nDone\n"
 	},
-	"JSON log": func(s string) string { return `{"level":"info","msg":"using the cache"}` + "\n" + s },
+	"JSON log": func(s string) string { return `{"level":"info","msg":"refreshing the token"}` + "\n" + s },
 	"UTF-16": func(s string) string {
 		s, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
 		return s
@@ -62,7 +62,7 @@ func TestBareTokenIsReadThroughNoise(t *testing.T) {
 	}
 	for printed, want := range map[string]string{
 		`"` + secret + `"`: secret, "Bearer " + secret: secret, "  t1  ": "t1", "my-token": "my-token",
-		"7|aB3dE5": "7|aB3dE5", "YWJjZGVmZw==": "YWJjZGVmZw==", "qWeRtYuIoPaSdFgHjKlZ": "qWeRtYuIoPaSdFgHjKlZ",
+		"7|aB3dE5": "7|aB3dE5", "AAAA%2Fb7%3D": "AAAA%2Fb7%3D", "YWJjZGVmZw==": "YWJjZGVmZw==", "qWeRtYuIoPaSdFgHjKlZ": "qWeRtYuIoPaSdFgHjKlZ",
 	} {
 		token, err := printing(t, printed)
 		require.NoError(t, err, printed)
@@ -75,6 +75,13 @@ func TestUnknownFieldsAndPromptsChangeNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "A", token.Value)
 	assert.Equal(t, expiry, token.Expiry.UTC())
+}
+
+func TestEmptyErrorFieldIsNoError(t *testing.T) {
+	for _, empty := range []string{"null", "false", `""`, "0", "{}", "[]"} {
+		_, err := printing(t, `{"access_token":"A","error":`+empty+`}`)
+		assert.NoError(t, err, empty)
+	}
 }
 
 func TestWhatIsNotATokenIsAnError(t *testing.T) {
@@ -110,6 +117,10 @@ func TestWhatIsNotATokenIsAnError(t *testing.T) {
 		`{"token":"a","expires_at":"2099-07-01 11:00:00"}`:         "with a time zone",
 		`{"token":"a","expiresOn":"01/07/2099 11:00"}`:             "whose expiresOn is",
 		`{"token":"a","expires_on":3600}`:                          "whose expires_on is",
+		"{\"errors\": [\n\"quota_exceeded_try_again_later\"\n]}":   "JSON with no access_token",
+		"{\"scopes\": [\n\"" + secret + "\"\n]}":                   "JSON with no access_token",
+		"{\"id_token\" : \"a\"}\n" + secret:                        "JSON with no access_token",
+		"100%":                                                     "not a token",
 		"Request ID:\n55555555-5555-4555-8555-555555555555":        "not a token",
 		"Your request failed, and its reference is\n" + secret[4:]: "not a token",
 	} {
@@ -187,6 +198,28 @@ func TestAzIsGivenUTCWhenItsZoneCannotBeRead(t *testing.T) {
 	t.Setenv("TZ", "AEST-10")
 	newFakeTool(t, "az").runs(`echo "{\"accessToken\":\"A\",\"expiresOn\":\"$(date '+%Y-%m-%d %H:%M:%S').000000\"}"`)
 	assert.WithinDuration(t, time.Now(), fetch(t, cli.Azure(cli.AzureOptions{})).Expiry, time.Minute)
+}
+
+// An az in a container, or on a machine with no zone files, prints UTC whatever TZ says.
+func TestLocalTimeOfAnotherZoneGivesWayToTheToken(t *testing.T) {
+	exp := time.Now().Add(10 * time.Minute).Truncate(time.Second).UTC()
+	value := jwt(fmt.Sprintf(`{"iat":%d,"exp":%d}`, exp.Add(-time.Hour).Unix(), exp.Unix()))
+	for _, zone := range []string{"America/Los_Angeles", "Asia/Tokyo"} {
+		token, err := printing(t, fmt.Sprintf(`{"accessToken":%q,"expiresOn":%q}`, value, exp.Format(time.DateTime)), "TZ="+zone)
+		require.NoError(t, err)
+		assert.Equal(t, exp, token.Expiry.UTC(), zone)
+	}
+}
+
+func TestLocalTimeOutranksTheTokenWhenTheClockIsWrong(t *testing.T) {
+	local := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
+	for _, skew := range []time.Duration{-30 * time.Minute, 2 * time.Hour} {
+		exp := local.Add(skew)
+		value := jwt(fmt.Sprintf(`{"iat":%d,"exp":%d}`, exp.Add(-time.Hour).Unix(), exp.Unix()))
+		token, err := printing(t, fmt.Sprintf(`{"accessToken":%q,"expiresOn":%q}`, value, local.Format(time.DateTime)), "TZ=UTC")
+		require.NoError(t, err)
+		assert.Equal(t, local, token.Expiry.UTC(), skew)
+	}
 }
 
 func TestParsedReadsAnyOutput(t *testing.T) {

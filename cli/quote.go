@@ -84,7 +84,7 @@ func withoutOutput(err error, stdout string) error {
 		return redact.Error(err)
 	}
 	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok {
-		safe := &tokensource.ExpiredTokenError{Expiry: expired.Expiry, Hint: mask(expired.Hint)}
+		safe := &tokensource.ExpiredTokenError{Expiry: expired.Expiry, Outage: expired.Outage, Hint: mask(expired.Hint)}
 		if expired.Err != nil {
 			safe.Err = withoutOutput(expired.Err, stdout)
 		}

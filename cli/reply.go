@@ -84,7 +84,7 @@ func (d document) value() string {
 
 func (d document) isError() bool {
 	switch string(d.Error) {
-	case "", "null", "false", `""`, "0":
+	case "", "null", "false", `""`, "0", "{}", "[]":
 		return false
 	}
 	return true
@@ -93,14 +93,18 @@ func (d document) isError() bool {
 // readReply finds the one token in a command's output. Its errors are all of
 // type replyError.
 func readReply(out output) (reply, error) {
-	doc, err := findDocument(out.stdout)
-	switch {
-	case errors.Is(err, errProse):
-		value, err := bareToken(out.stdout)
+	objects, prose, err := splitObjects(out.stdout)
+	if err != nil {
+		return reply{}, err
+	}
+	if len(objects) == 0 {
+		value, err := bareToken(prose)
 		return reply{token: tokensource.Token[string]{Value: value}}, err
-	case errors.Is(err, errNoToken) && !strings.Contains(strings.ToLower(out.stdout), `token"`):
+	}
+	doc, err := findDocument(objects)
+	if errors.Is(err, errNoToken) && !tokenField.MatchString(out.stdout) {
 		// The JSON may be a log line beside a bare token.
-		if value, err := bareToken(out.stdout); err == nil {
+		if value, err := bareToken(prose); err == nil {
 			return reply{token: tokensource.Token[string]{Value: value}}, nil
 		}
 	}
@@ -112,8 +116,8 @@ func readReply(out output) (reply, error) {
 	if strings.ContainsFunc(token.Value, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return reply{}, errBadToken
 	}
-	exp, _ := lifetime.JWT(token.Value)
-	if token.Expiry, err = doc.expiry(out, exp); err != nil {
+	exp, iat := lifetime.JWT(token.Value)
+	if token.Expiry, err = doc.expiry(out, exp, iat); err != nil {
 		return reply{}, err
 	}
 	if token.Expiry.IsZero() && exp.IsZero() && doc.AzToken+doc.Credential.AccessToken != "" {
@@ -122,26 +126,34 @@ func readReply(out output) (reply, error) {
 	return reply{token, doc}, nil
 }
 
-// objectStart is how a JSON object begins and a {placeholder} does not.
-var objectStart = regexp.MustCompile(`\{\s*(?:["}]|$)`)
+var (
+	// objectStart is how a JSON object begins and a {placeholder} does not.
+	objectStart = regexp.MustCompile(`\{\s*(?:["}]|$)`)
 
-// findDocument returns the JSON object in stdout that holds a token. It never
-// looks inside another object, whole or broken.
-func findDocument(stdout string) (document, error) {
-	var found document
-	problem := errProse
-	for {
-		at := objectStart.FindStringIndex(stdout)
-		if at == nil {
-			break
-		}
-		decoder := json.NewDecoder(strings.NewReader(stdout[at[0]:]))
+	// tokenField shows that an object is a reply and not a log line.
+	tokenField = regexp.MustCompile(`(?i)token"\s*:`)
+)
+
+// splitObjects returns the outermost JSON objects in stdout, and the rest of
+// it with "{}" in place of each.
+func splitObjects(stdout string) (objects []json.RawMessage, prose string, err error) {
+	var between []string
+	for at := objectStart.FindStringIndex(stdout); at != nil; at = objectStart.FindStringIndex(stdout) {
 		var object json.RawMessage
-		if decoder.Decode(&object) != nil {
-			return document{}, errBrokenJSON
+		if json.NewDecoder(strings.NewReader(stdout[at[0]:])).Decode(&object) != nil {
+			return nil, "", errBrokenJSON
 		}
+		objects, between = append(objects, object), append(between, stdout[:at[0]])
 		stdout = stdout[at[0]+len(object):]
+	}
+	return objects, strings.Join(append(between, stdout), "{}"), nil
+}
 
+// findDocument returns the one of objects that holds a token.
+func findDocument(objects []json.RawMessage) (document, error) {
+	var found document
+	problem := errNoToken
+	for _, object := range objects {
 		var doc document
 		_ = json.Unmarshal(object, &doc) // a field of another type is skipped, and the rest are read
 		switch {
@@ -150,9 +162,6 @@ func findDocument(stdout string) (document, error) {
 		case doc.value() == "" && doc.Status.ClientCertificateData != "":
 			problem = errCertificate
 		case doc.value() == "":
-			if problem == errProse {
-				problem = errNoToken
-			}
 		case found.value() != "" && found.value() != doc.value():
 			return document{}, errSeveral
 		default:

@@ -33,18 +33,19 @@ func assertNoSecret(t *testing.T, err error) {
 
 func TestSecretsStayOutOfErrorsLogsAndEvents(t *testing.T) {
 	for name, program := range map[string]cli.Program{
-		"stderr":             sh("echo refused " + secret + " >&2; exit 1"),
-		"coloured stderr":    sh(`printf 'tok-4Xq9Lm2\033[0mZr7Vb1Nc8Kd3Wf6' >&2; exit 1`),
-		"ended login":        sh("echo invalid_grant " + secret + " >&2; exit 1"),
-		"stdout":             sh("echo " + plainSecret + "; exit 1"),
-		"truncated JSON":     sh(`echo '{"access_token":"` + plainSecret + `'`),
-		"traced output":      sh("set -x; echo " + plainSecret + "; exit 1"),
-		"traced environment": sh(`set -x; : "$API_KEY"; exit 1`, "API_KEY="+plainSecret),
-		"echoed argument":    {Path: "sh", Args: []string{"-c", `echo "usage: $0 $1" >&2; exit 1`, "--password", plainSecret}},
-		"echoed flag":        {Path: "sh", Args: []string{"-c", `echo "usage: ${0#*=}" >&2; exit 1`, "--api-key=" + plainSecret}},
-		"whole command line": {Path: "helper --password " + plainSecret},
-		"line with a path":   {Path: "helper --password a/" + plainSecret},
-		"bad environment":    sh("true", plainSecret),
+		"stderr":               sh("echo refused " + secret + " >&2; exit 1"),
+		"coloured stderr":      sh(`printf 'tok-4Xq9Lm2\033[0mZr7Vb1Nc8Kd3Wf6' >&2; exit 1`),
+		"ended login":          sh("echo invalid_grant " + secret + " >&2; exit 1"),
+		"stdout":               sh("echo " + plainSecret + "; exit 1"),
+		"truncated JSON":       sh(`echo '{"access_token":"` + plainSecret + `'`),
+		"traced output":        sh("set -x; echo " + plainSecret + "; exit 1"),
+		"traced environment":   sh(`set -x; : "$API_KEY"; exit 1`, "API_KEY="+plainSecret),
+		"echoed argument":      {Path: "sh", Args: []string{"-c", `echo "usage: $0 $1" >&2; exit 1`, "--password", plainSecret}},
+		"echoed flag":          {Path: "sh", Args: []string{"-c", `echo "usage: ${0#*=}" >&2; exit 1`, "--api-key=" + plainSecret}},
+		"whole command line":   {Path: "helper --password " + plainSecret},
+		"line with a variable": {Path: "API_KEY=" + plainSecret + " helper"},
+		"line with a path":     {Path: "helper --password a/" + plainSecret},
+		"bad environment":      sh("true", plainSecret),
 	} {
 		t.Run(name, func(t *testing.T) {
 			source := program.Source()

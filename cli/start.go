@@ -76,6 +76,7 @@ func commandLine(path string) (start string, isLine bool) {
 			return path, false // a missing file, in a folder with a space in its name
 		}
 	}
+	start, _, _ = strings.Cut(start, "=") // a line may begin by setting a variable
 	return start, true
 }
 

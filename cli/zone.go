@@ -45,8 +45,6 @@ func localExpiry(wall time.Time, zone *time.Location, now, exp time.Time) time.T
 
 	first, last := readings[0], readings[len(readings)-1]
 	switch {
-	case !last.After(now) && exp.After(now):
-		return exp // the tool is in another zone, as in a container
 	case !first.After(now):
 		return last
 	case !exp.IsZero() && last.Sub(exp).Abs() < first.Sub(exp).Abs():
@@ -54,4 +52,14 @@ func localExpiry(wall time.Time, zone *time.Location, now, exp time.Time) time.T
 	default:
 		return first
 	}
+}
+
+// inAnotherZone reports whether a live token contradicts local, the reading of
+// its expiry, as when the tool runs in a container. A wrong clock moves local
+// and now together, so it neither puts local in the past nor leaves more than
+// the token's whole life.
+func inAnotherZone(local, now, exp, iat time.Time) bool {
+	const longestRun = 5 * time.Minute // now is when the tool started
+	left := local.Sub(now)
+	return exp.After(now) && (left <= 0 || !iat.IsZero() && left-longestRun > exp.Sub(iat))
 }

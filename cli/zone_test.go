@@ -14,7 +14,7 @@ import (
 func readLocal(t *testing.T, zone, local string, now, exp time.Time) time.Time {
 	t.Helper()
 	doc := document{expiryFields: expiryFields{ExpiresOn: scalar(local)}}
-	got, err := doc.expiry(output{started: now, zone: zoneOf([]string{"TZ=UTC", "TZ=" + zone})}, exp)
+	got, err := doc.expiry(output{started: now, zone: zoneOf([]string{"TZ=UTC", "TZ=" + zone})}, exp, time.Time{})
 	require.NoError(t, err)
 	return got.UTC()
 }
@@ -45,7 +45,7 @@ func TestLocalTimeIsRightAsTheClocksChange(t *testing.T) {
 		for _, now := range aroundChanges(zone) {
 			want := now.Add(20 * time.Minute)
 			doc := document{expiryFields: expiryFields{ExpiresOn: scalar(want.In(zone).Format(time.DateTime))}}
-			got, err := doc.expiry(output{started: now, zone: zone}, time.Time{})
+			got, err := doc.expiry(output{started: now, zone: zone}, time.Time{}, time.Time{})
 			if err != nil || !got.Equal(want) {
 				t.Fatalf("%s: got %v, %v; want %v", name, got, err, want)
 			}
