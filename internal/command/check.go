@@ -40,6 +40,9 @@ not a failure.`,
 			if err := c.validateOne(); err != nil {
 				return err
 			}
+			if err := c.enter(); err != nil {
+				return err
+			}
 			return interruptibly(cmd.Context(), func(ctx context.Context) error {
 				if c.aws {
 					return check(ctx, c, cmd.OutOrStdout(), c.awsKeys)

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/credfresh/credfresh/tokensource"
@@ -28,5 +29,9 @@ func (c credential[T]) get(ctx context.Context) (tokensource.Token[T], error) {
 		got = token
 		return nil
 	})
+	if err != nil && ctx.Err() != nil {
+		// A client that tired of waiting was let down by whatever it waited out.
+		err = cmp.Or(c.Status().LastError, err)
+	}
 	return got, err
 }

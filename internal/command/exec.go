@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,6 +64,10 @@ failed while it was being refused a credential.`,
 }
 
 func (c *execCommand) run(ctx context.Context, args []string) error {
+	// A warning written to a pipe that has closed would otherwise end this
+	// process, and the endpoint with it. Ignoring the signal would be inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
 	var err error
 	if c.server, err = endpoint.Listen(); err != nil {
 		return misconfigured(fmt.Errorf("cannot listen on loopback: %w", err))
@@ -93,6 +99,9 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 }
 
 func (c *execCommand) serveAWS(ctx context.Context) error {
+	if err := c.enter(); err != nil {
+		return err
+	}
 	cred, err := c.awsKeys(tokensource.WithGrace(c.grace))
 	if err != nil {
 		return failure(err)
@@ -139,12 +148,13 @@ func (c *execCommand) serveAzure(ctx context.Context) error {
 // conclude ends with the credential's trouble where that explains the
 // program's end, and otherwise as the program did.
 func (c *execCommand) conclude(program string, result child.Result) error {
+	_ = c.server.Close() // so that a request which is still waiting counts
 	switch refusal := c.server.Refusal(); {
 	case result.Stopped:
 		return &ending{code: exit.Login, err: fmt.Errorf("stopped %s early: %w", program, c.keeper.cause)}
 	case result.Code == 0:
 		return nil
-	case refusal != nil && !result.Interrupted:
+	case refusal != nil && !result.Signaled:
 		return failure(fmt.Errorf("%s ended with code %d after it was refused a credential: %w", program, result.Code, refusal))
 	default:
 		return &ending{code: result.Code, interrupted: result.Interrupted}

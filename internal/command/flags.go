@@ -10,6 +10,20 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// A text is a flag's value that cannot be empty. An unset shell variable would
+// otherwise select the default, which may be another identity.
+type text string
+
+func (t *text) Set(value string) error {
+	if *t = text(strings.TrimSpace(value)); *t == "" {
+		return errors.New("it is empty")
+	}
+	return nil
+}
+
+func (t *text) Type() string   { return "string" }
+func (t *text) String() string { return string(*t) }
+
 // A duration is a flag's value that cannot be negative.
 type duration time.Duration
 
@@ -18,10 +32,10 @@ func durationFlag(cmd *cobra.Command, value *time.Duration, name string, initial
 	cmd.Flags().Var((*duration)(value), name, usage)
 }
 
-func (d *duration) Set(text string) error {
-	value, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
+func (d *duration) Set(typed string) error {
+	value, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(typed), "")))
 	if err != nil || value < 0 {
-		return errors.New("want a length of time with its unit, such as 90s, 10m or 1h30m")
+		return errors.New("want a length of time with its unit (h, m or s), such as 90s, 10m or 1h30m")
 	}
 	*d = duration(value)
 	return nil
@@ -53,12 +67,12 @@ func formatFlag(cmd *cobra.Command, value *string, usage string, allowed ...stri
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func (c choice) Set(text string) error {
-	text = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "_", "-")
-	if !slices.Contains(c.allowed, text) {
+func (c choice) Set(typed string) error {
+	word := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(typed)), "_", "-")
+	if !slices.Contains(c.allowed, word) {
 		return fmt.Errorf("want one of %s", strings.Join(c.allowed, ", "))
 	}
-	*c.value = text
+	*c.value = word
 	return nil
 }
 

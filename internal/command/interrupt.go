@@ -8,14 +8,14 @@ import (
 	"syscall"
 )
 
-// interruptibly runs f under a context that Ctrl-C or SIGTERM ends. The caller
-// can then close its Renewers, which stops the tools that they are running.
+// interruptibly runs f under a context that Ctrl-C, SIGTERM or SIGHUP ends. The
+// caller can then close its Renewers, which stops the tools that they are running.
 func interruptibly(ctx context.Context, f func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	signals := make(chan os.Signal, 1)
 	defer signal.Stop(signals)
-	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
 		if !signal.Ignored(sig) {
 			signal.Notify(signals, sig)
 		}

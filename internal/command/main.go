@@ -80,6 +80,15 @@ and 75 when the issuer is out of reach.`,
 		},
 	}
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "report each renewal on stderr")
+	root.Flags().Bool("version", false, "print the version") // cobra's own takes -v, which reads as --verbose
 	root.AddCommand(newExec(), newToken(), newCheck())
+
+	// Left alone, this prints help in place of a script for a shell it does not know.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(*cobra.Command, []string) error {
+			return errors.New("give the shell: bash, zsh, fish or powershell")
+		}
+	}
 	return root
 }

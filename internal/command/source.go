@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/credfresh/credfresh/cli"
 	"github.com/credfresh/credfresh/internal/command/cache"
-	"github.com/credfresh/credfresh/internal/command/childenv"
 	"github.com/credfresh/credfresh/internal/command/words"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -31,9 +29,9 @@ func (s *source) addClouds(cmd *cobra.Command, retryFor time.Duration) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.BoolVar(&s.aws, "aws", false, "use AWS keys, found as the AWS SDK finds them")
-	flags.StringVar(&s.profile, "aws-profile", "", "with --aws, use the profile `NAME`")
+	flags.Var((*text)(&s.profile), "aws-profile", "with --aws, use the profile `NAME`")
 	flags.BoolVar(&s.azure, "azure", false, "use the Azure login in ARM_* or AZURE_* variables, or else az's")
-	flags.StringVar(&s.scope, "scope", "", "with --azure, the token's `SCOPE` (default Resource Manager)")
+	flags.Var((*text)(&s.scope), "scope", "with --azure, the token's `SCOPE` (default Resource Manager)")
 	durationFlag(cmd, &s.assumed, "assume-lifetime", 2*time.Minute, "how long to trust a credential that states no expiry")
 	durationFlag(cmd, &s.retryFor, "retry-for", retryFor, "how long to retry an issuer that is out of reach")
 }
@@ -41,13 +39,13 @@ func (s *source) addClouds(cmd *cobra.Command, retryFor time.Duration) {
 // addAll adds the flags of every source, for a subcommand that takes one.
 func (s *source) addAll(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.gcloud, "gcloud", false, "use gcloud's login")
-	cmd.Flags().StringVar(&s.command, "command", "", "use the token that the command `LINE` prints; no shell runs it")
+	cmd.Flags().Var((*text)(&s.command), "command", "use the token that the command `LINE` prints; no shell runs it")
 	s.addClouds(cmd, 5*time.Second)
 }
 
 // validate checks the flags that depend on others.
 func (s *source) validate() error {
-	s.profile, s.scope = strings.TrimSpace(s.profile), fullScope(strings.TrimSpace(s.scope))
+	s.scope = fullScope(s.scope)
 	switch {
 	case s.profile != "" && !s.aws:
 		return errors.New("--aws-profile needs --aws")
@@ -81,18 +79,18 @@ func (s *source) validateOne() error {
 
 // identity describes the one source that the flags name.
 func (s *source) identity() cache.Identity {
+	id := cache.Identity{Assumed: s.assumed}
 	switch {
-	case s.aws && s.profile != "": // unlike the variable, the flag overrides keys in the environment
-		return cache.Identity{Source: "aws", Args: []string{s.profile}, Local: true}
 	case s.aws:
-		return cache.Identity{Source: "aws", Args: []string{"", childenv.Current().AWSProfile("")}, Local: true}
+		id.Source, id.Args, id.Local = "aws", []string{s.profile}, true
 	case s.azure:
-		return cache.Identity{Source: "azure", Args: []string{s.scope}}
+		id.Source, id.Args = "azure", []string{s.scope}
 	case s.gcloud:
-		return cache.Identity{Source: "gcloud"}
+		id.Source = "gcloud"
 	default:
-		return cache.Identity{Source: "command", Args: s.words, Local: true}
+		id.Source, id.Args, id.Local = "command", s.words, true
 	}
+	return id
 }
 
 func (s *source) options(more []tokensource.Option) []tokensource.Option {

@@ -39,7 +39,7 @@ func newToken() *cobra.Command {
 	}
 	c.addAll(cmd)
 	formatFlag(cmd, &c.format, "(default raw, or json for --aws)", "raw", "json", "env", "credential-process", "exec-credential")
-	cmd.Flags().StringVar(&c.variable, "variable", "", "with --format env, export the token as `NAME` (default ACCESS_TOKEN)")
+	cmd.Flags().Var((*text)(&c.variable), "variable", "with --format env, export the token as `NAME` (default ACCESS_TOKEN)")
 	cmd.Flags().BoolVar(&c.cache, "cache", false, "keep the credential on disk until it is due for renewal")
 	cmd.Flags().BoolVar(&c.refresh, "refresh", false, "with --cache, drop the cached credential and ask the source")
 	return cmd
@@ -51,6 +51,9 @@ func (c *tokenCommand) run(ctx context.Context, stdout io.Writer) error {
 	}
 	if c.variable != "" && (c.format != "env" || c.aws) {
 		return errors.New("--variable needs --format env, and a source other than --aws")
+	}
+	if c.refresh && !c.cache {
+		return errors.New("--refresh needs --cache; without that, each run asks the source")
 	}
 	if c.aws {
 		format, err := c.keysFormat()
@@ -99,9 +102,8 @@ type opener[T any] func(...tokensource.Option) (credential[T], error)
 
 func printToken[T any](ctx context.Context, c *tokenCommand, stdout io.Writer, format output.Format[T], open opener[T]) error {
 	// This comes before the cache, whose lock a caller may be holding.
-	id := c.identity()
-	if err := enter(id); err != nil {
-		return misconfigured(err)
+	if err := c.enter(); err != nil {
+		return err
 	}
 	fetch := func(ctx context.Context) (token tokensource.Token[T], err error) {
 		cred, err := open()
@@ -115,7 +117,7 @@ func printToken[T any](ctx context.Context, c *tokenCommand, stdout io.Writer, f
 	var token tokensource.Token[T]
 	var err error
 	if c.cache {
-		token, err = cache.Token(ctx, id, fetch, c.refresh)
+		token, err = cache.Token(ctx, c.identity(), fetch, c.refresh)
 	} else {
 		token, err = fetch(ctx)
 	}

@@ -23,7 +23,7 @@ func Token[T any](ctx context.Context, id Identity, fetch tokensource.Func[T], r
 		return tokensource.Token[T]{}, tokensource.Permanent(fmt.Errorf("there is no folder for the cache: %w", err))
 	}
 	dir := filepath.Join(base, "credfresh", "tokens")
-	store, key := share.Dir(dir), id.key()
+	store, key := share.Dir(dir), id.Key()
 	forget := func() error {
 		return store.Update(ctx, key, func(context.Context, []byte) ([]byte, error) { return nil, nil })
 	}
@@ -40,7 +40,7 @@ func Token[T any](ctx context.Context, id Identity, fetch tokensource.Func[T], r
 	}), store, key).Token(ctx)
 	if fetched {
 		// If the login changed during the fetch, the token may be the new one's.
-		if id.key() != key {
+		if id.Key() != key {
 			_ = forget() // a store that cannot do this could not save it either
 		}
 		prune(dir)

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/credfresh/credfresh/internal/command/childenv"
 )
@@ -26,11 +27,14 @@ type Identity struct {
 	Source string   // the kind of source
 	Args   []string // a profile, a scope, or the words of a command
 	Local  bool     // it may run a program of the user's, so the working folder counts
+
+	Assumed time.Duration // the lifetime of a token that states none
 }
 
 var (
-	// incidental matches the variables that differ between shells and windows.
-	incidental = regexp.MustCompile(`^(_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|I?TERM(_\w+)?|TMUX(_PANE)?|SSH_(TTY|CLIENT|CONNECTION))=`)
+	// incidental matches the variables that differ between shells, windows
+	// and the depths of a nested run.
+	incidental = regexp.MustCompile(`^(CREDFRESH_CALLERS|_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|I?TERM(_\w+)?|TMUX(_PANE)?|SSH_(TTY|CLIENT|CONNECTION))=`)
 	// namesFile matches the variables whose value may be a file with a login in it.
 	namesFile = regexp.MustCompile(`^\w*(_FILE|_PATH|_CREDENTIALS|_FILE_OVERRIDE)=`)
 )
@@ -39,7 +43,8 @@ var (
 // one goes by its size and date.
 const maxHashed = 1 << 20
 
-func (id Identity) key() string {
+// Key returns a name for all that decides, just now, whose token id gets.
+func (id Identity) Key() string {
 	env := slices.DeleteFunc(childenv.Current(), incidental.MatchString)
 	slices.Sort(env)
 	files := append(loginFiles(env), id.Args...)
@@ -51,7 +56,7 @@ func (id Identity) key() string {
 	}
 
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q\n", id.Args, env)
+	fmt.Fprintf(sum, "%q %d %q\n", id.Args, id.Assumed, env)
 	if id.Local {
 		dir, _ := os.Getwd() // a folder that is gone holds no login
 		fmt.Fprintf(sum, "%q\n", dir)
@@ -66,7 +71,7 @@ func (id Identity) key() string {
 	for _, path := range files {
 		hashFile(sum, path)
 	}
-	return fmt.Sprintf("%s %x", id.Source, sum.Sum(nil))
+	return fmt.Sprintf("%s-%x", id.Source, sum.Sum(nil))
 }
 
 // loginFiles lists the files that change when a person logs in or out of a

@@ -26,6 +26,7 @@ type Spec struct {
 type Result struct {
 	Code        int  // as a shell reports it
 	Stopped     bool // it was interrupted because of Spec.Stop
+	Signaled    bool // it died of a signal
 	Interrupted bool // it died of an interrupt that this process got too
 }
 
@@ -55,16 +56,17 @@ func Run(spec Spec) (Result, error) {
 		close(exited)
 	}()
 
-	var result Result
+	stopped := false
 	for stop := spec.Stop; ; {
 		select {
 		case sig := <-relay.signals:
 			relay.pass(sig)
 		case <-stop:
 			stop = nil
-			result.Stopped = !relay.ending && relay.interrupt() == nil
+			stopped = !relay.ending && relay.interrupt() == nil
 		case <-exited:
-			result.Code, result.Interrupted = relay.outcome()
+			result := relay.outcome()
+			result.Stopped = stopped
 			return result, nil
 		}
 	}
@@ -72,7 +74,7 @@ func Run(spec Spec) (Result, error) {
 
 func startError(cmd *exec.Cmd, err error) *StartError {
 	name := cmd.Args[0]
-	if !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist) {
+	if name != "" && !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist) {
 		return &StartError{126, fmt.Errorf("cannot run %q: %w", name, cmp.Or(errors.Unwrap(err), err))}
 	}
 	if _, missing := os.Stat(cmd.Path); missing == nil && cmd.Err == nil {

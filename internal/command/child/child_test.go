@@ -65,6 +65,25 @@ func TestASignalArrivesOnceWhoeverItWasSentTo(t *testing.T) {
 	}
 }
 
+func TestTwoSignalsToTheJobArriveOnceEach(t *testing.T) {
+	j := start(t, onPipes, wrapper(reporter...))
+	j.signalAll(syscall.SIGTERM) // as systemd does, with SendSIGHUP
+	j.signalAll(syscall.SIGHUP)
+	j.flush()
+	assert.Equal(t, 1, j.finish(syscall.SIGTERM))
+	assert.Equal(t, 1, j.count(syscall.SIGHUP))
+}
+
+func TestASignalToTheWrapperIsNotMixedUpWithACtrlCBehindIt(t *testing.T) {
+	j := start(t, onTerminal, wrapper(reporter...))
+	j.signalWrapper(syscall.SIGTERM)
+	time.Sleep(20 * time.Millisecond)
+	j.send(ctrlC)
+	j.flush()
+	assert.Equal(t, 1, j.finish(syscall.SIGINT))
+	assert.Equal(t, 1, j.count(syscall.SIGTERM))
+}
+
 func TestAProgramThatLeftTheGroupStillHearsTheJobsSignal(t *testing.T) {
 	j := start(t, onPipes, append(wrapper(reporter...), "own-group"))
 	j.signalAll(syscall.SIGTERM)

@@ -147,11 +147,15 @@ func (j *job) flush() {
 }
 
 // finish ends the program and returns how often it got sig.
-func (j *job) finish(sig syscall.Signal) (count int) {
+func (j *job) finish(sig syscall.Signal) int {
 	j.flush()
 	j.send("end\n")
 	j.expect("stopped:")
 	require.NoError(j.t, j.cmd.Wait())
+	return j.count(sig)
+}
+
+func (j *job) count(sig syscall.Signal) (count int) {
 	for _, line := range j.seen {
 		if line == "signal: "+sig.String() {
 			count++

@@ -51,7 +51,9 @@ func (r *relay) start() error {
 	}
 	if len(heeded) < len(relayed) {
 		signal.Notify(r.signals, relayed...)
-		r.replaceWitness() // the first one ignores them too
+		deaf := r.witness // it ignores them too
+		r.witness = startWitness()
+		deaf.dismiss()
 	}
 	return nil
 }
@@ -59,35 +61,32 @@ func (r *relay) start() error {
 // pass deals with first and with any signals that come right behind it.
 func (r *relay) pass(first os.Signal) {
 	time.Sleep(settle)
-	shared := r.replaceWitness().sawSignal(first)
-	if group, err := unix.Getpgid(r.cmd.Process.Pid); err != nil || group != ownGroup() {
-		shared = false
-	}
+	// In this order, each signal is judged by a witness that was there for it.
+	old := r.witness
+	r.witness = startWitness()
 	batch := []os.Signal{first}
 	for len(r.signals) > 0 {
 		batch = append(batch, <-r.signals)
 	}
+	shared := old.dismiss()
+	if group, err := unix.Getpgid(r.cmd.Process.Pid); err != nil || group != ownGroup() {
+		shared = nil
+	}
 	for _, sig := range batch {
 		r.ending = r.ending || slices.Contains(endings, sig)
 		r.interrupted = r.interrupted || sig == unix.SIGINT
-		if !shared || sig != first {
+		if !slices.Contains(shared, number(sig)) {
 			_ = r.cmd.Process.Signal(sig) // it may have ended
 		}
 	}
 }
 
-func (r *relay) replaceWitness() (old *witness) {
-	old, r.witness = r.witness, startWitness()
-	old.dismiss()
-	return old
-}
-
 func (r *relay) interrupt() error { return r.cmd.Process.Signal(unix.SIGINT) }
 
-func (r *relay) outcome() (code int, interrupted bool) {
+func (r *relay) outcome() Result {
 	status, _ := r.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	if !status.Signaled() {
-		return status.ExitStatus(), false
+		return Result{Code: status.ExitStatus()}
 	}
 	if status.Signal() == unix.SIGINT && !r.interrupted {
 		select { // the program's end can overtake this process's copy of Ctrl-C
@@ -96,7 +95,7 @@ func (r *relay) outcome() (code int, interrupted bool) {
 		case <-time.After(settle):
 		}
 	}
-	return 128 + int(status.Signal()), status.Signal() == unix.SIGINT && r.interrupted
+	return Result{Code: 128 + int(status.Signal()), Signaled: true, Interrupted: status.Signal() == unix.SIGINT && r.interrupted}
 }
 
 // close leaves the handlers in place, so that a late signal cannot cut short

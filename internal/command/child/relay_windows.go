@@ -44,7 +44,7 @@ func (r *relay) interrupt() error {
 	return windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(r.cmd.Process.Pid))
 }
 
-func (r *relay) outcome() (code int, interrupted bool) { return r.cmd.ProcessState.ExitCode(), false }
+func (r *relay) outcome() Result { return Result{Code: r.cmd.ProcessState.ExitCode()} }
 
 func (r *relay) close() {}
 

@@ -3,53 +3,73 @@
 package child
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
+// witnessScript prints each of the signals among its arguments that it gets,
+// until its input ends. Some shells leave read at a signal, hence the loop.
+const witnessScript = `for n; do trap "echo $n; again=1" $n; done
+again=1; while [ "$again" ]; do again=; read line; done`
+
 // A witness is an idle shell in this process group. Go does not say who sent a
-// signal, or to whom, but one that was sent to the whole job ends the witness
+// signal, or to whom, but one that was sent to the whole job reaches the witness
 // too. A nil witness stands for a system that has no shell.
 type witness struct {
 	cmd   *exec.Cmd
 	stdin io.Closer
-	hit   bool
+	heard strings.Builder
 }
 
 func startWitness() *witness {
-	// The trap spares a core dump.
-	cmd := exec.Command("/bin/sh", "-c", "trap 'exit 1' QUIT; read line; exit 0")
-	cmd.Env = []string{}
-	stdin, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
+	w := &witness{cmd: exec.Command("/bin/sh", "-c", witnessScript, "credfresh")}
+	for _, sig := range relayed {
+		w.cmd.Args = append(w.cmd.Args, number(sig))
+	}
+	w.cmd.Env, w.cmd.Stdout = []string{}, &w.heard
+	var err error
+	if w.stdin, err = w.cmd.StdinPipe(); err != nil || w.cmd.Start() != nil {
 		return nil
 	}
-	return &witness{cmd: cmd, stdin: stdin}
+	return w
 }
 
-// dismiss ends the witness. The kernel delivers a pending signal before the end
-// of input, so the outcome does not depend on timing.
-func (w *witness) dismiss() {
+// dismiss ends the witness and returns the numbers of the signals that went to
+// the whole job. The kernel delivers a pending signal before the end of input,
+// so none is missed.
+func (w *witness) dismiss() []string {
 	if w == nil {
-		return
+		return keyboardSignals()
 	}
 	_ = w.stdin.Close()
 	stuck := time.AfterFunc(5*time.Second, func() { _ = w.cmd.Process.Kill() })
-	failed := w.cmd.Wait() != nil
-	w.hit = stuck.Stop() && failed
+	defer stuck.Stop()
+	_ = w.cmd.Wait() // ProcessState says the rest
+
+	heard := strings.Fields(w.heard.String())
+	if status, _ := w.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		// It had not set its traps yet, or was killed.
+		return slices.Concat(heard, []string{number(status.Signal())}, keyboardSignals())
+	}
+	return heard
 }
 
-// sawSignal reports whether sig went to the whole job, once w is dismissed.
-// With no witness, a signal that a key can send is taken to be the terminal's.
-func (w *witness) sawSignal(sig os.Signal) bool {
-	if w != nil {
-		return w.hit
+func number(sig os.Signal) string { return fmt.Sprintf("%d", sig) }
+
+// keyboardSignals returns those that, with no witness, are taken to be the terminal's.
+func keyboardSignals() []string {
+	if !inForeground() {
+		return nil
 	}
-	return (sig == unix.SIGINT || sig == unix.SIGQUIT) && inForeground()
+	return []string{number(unix.SIGINT), number(unix.SIGQUIT)}
 }
 
 func inForeground() bool {

@@ -35,9 +35,9 @@ func (e Env) AWSProfile(asked string) string {
 // UseAWS points the AWS SDKs at url, to which they send secret.
 //
 // They look there only if the profile has no login of its own. So UseAWS
-// writes a copy of the config file in dir, adds a profile with the settings of
-// the one in use but not its login, and selects that. The credentials file is
-// neither copied nor hidden, and other profiles work as before.
+// writes a copy of the config file in dir, less its secrets, adds a profile
+// with the settings of the one in use but not its login, and selects that. The
+// credentials file is neither copied nor hidden.
 func (e *Env) UseAWS(url, secret, profile, dir string) error {
 	configPath, credentialsPath := e.AWSFiles()
 	config, err := readSharedFile(configPath)
@@ -59,7 +59,7 @@ func (e *Env) UseAWS(url, secret, profile, dir string) error {
 
 	name := "credfresh-" + strings.ToLower(rand.Text()[:8])
 	path := filepath.Join(dir, "aws-config")
-	if err := os.WriteFile(path, fmt.Appendf(nil, "%s\n[profile %s]\n%s", config, name, kept), 0o600); err != nil {
+	if err := os.WriteFile(path, fmt.Appendf(nil, "%s\n[profile %s]\n%s", withoutSecrets(config), name, kept), 0o600); err != nil {
 		return err
 	}
 	e.unset(awsLogins...)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/credfresh/credfresh/azure"
 	"github.com/credfresh/credfresh/internal/command/childenv"
 )
 
@@ -76,6 +77,44 @@ func TestNestedSettingsAndOtherProfilesSurvive(t *testing.T) {
 	other, err := load(t, env, "other")
 	require.NoError(t, err)
 	assert.Equal(t, marker, other.Credentials.SecretAccessKey)
+}
+
+func TestNoSecretIsCopied(t *testing.T) {
+	for name, c := range map[string]struct{ config, credentials string }{
+		"keys in the config file": {config: "[default]\naws_access_key_id = ASIA\naws_secret_access_key = KEY\naws_session_token=KEY\n"},
+		"another profile's":       {config: "[profile a]\r\n  AWS_Access_Key_ID: AKIA\r\n  AWS_Secret_Access_Key: KEY\r\n"},
+		"commented out":           {config: "[default]\n# aws_secret_access_key = KEY\n;aws_security_token = KEY"},
+		"a login tool's own":      {credentials: "[default]\nmfa_secret = KEY\nidp_password = KEY\nrefresh_token = KEY\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env, err := useAWS(t, strings.ReplaceAll(c.config, "KEY", marker), strings.ReplaceAll(c.credentials, "KEY", marker), "")
+			require.NoError(t, err)
+			written, err := os.ReadFile(env.Get("AWS_CONFIG_FILE"))
+			require.NoError(t, err)
+			assert.NotContains(t, strings.ToLower(string(written)), strings.ToLower(marker))
+			_, err = load(t, env, env.Get("AWS_PROFILE"))
+			assert.NoError(t, err)
+		})
+	}
+}
+
+func TestAFileThatCannotBeOpenedIsEmptyAsItIsToTheSDK(t *testing.T) {
+	env := childenv.Env{"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + filepath.Join(os.DevNull, "credentials")}
+	assert.NoError(t, env.UseAWS("url", "secret", "", t.TempDir()))
+}
+
+func TestAProgramOnThisLibraryChoosesTheAzureEndpoint(t *testing.T) {
+	env := childenv.Env{"ARM_USE_OIDC=true", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID=c", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID=c"}
+	env.UseAzure("http://127.0.0.1:1/azure", "secret", "http://127.0.0.1:1/azure/secret")
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	config, err := azure.ConfigFromEnv()
+	require.NoError(t, err)
+	assert.True(t, config.UseManagedIdentity)
+	_, err = azure.NewCredential(config)
+	assert.NoError(t, err)
 }
 
 func TestTheEnvironmentHoldsNoKeys(t *testing.T) {

@@ -1,12 +1,11 @@
 package childenv
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,14 +13,12 @@ import (
 // maxSharedFile is the size of the largest AWS shared file that is read.
 const maxSharedFile = 16 << 20
 
-// readSharedFile returns the text of an AWS shared file. One that is missing
-// or forbidden is empty, as it is to the SDKs.
+// readSharedFile returns the text of an AWS shared file. One that cannot be
+// opened is empty, as it is to the SDKs.
 func readSharedFile(path string) (string, error) {
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return "", nil
-	} else if err != nil {
-		return "", err
+	if err != nil {
+		return "", nil //nolint:nilerr // see above
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxSharedFile+1))
@@ -29,6 +26,15 @@ func readSharedFile(path string) (string, error) {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, maxSharedFile>>20)
 	}
 	return strings.TrimPrefix(string(text), "\uFEFF"), err
+}
+
+// secretLine matches a secret key or session token, in use or commented out.
+var secretLine = regexp.MustCompile(`(?im)^([ \t#;]*aws_(?:secret_access_key|session_token|security_token)[ \t]*[=:])[^\r\n]*`)
+
+// withoutSecrets returns a shared file with its secrets overwritten. If the
+// lines were removed, a profile would silently get the endpoint's identity.
+func withoutSecrets(text string) string {
+	return secretLine.ReplaceAllString(text, "$1 left-out-by-credfresh")
 }
 
 // settings holds the lines of a profile by key, less those about its login.
@@ -54,7 +60,7 @@ func (s settings) read(text, section string) {
 		}
 		key, value := strings.ToLower(strings.TrimSpace(line[:cut])), strings.TrimSpace(line[cut+1:])
 		switch indent := len(raw) - len(strings.TrimLeft(raw, " \t")); {
-		case isLogin(key):
+		case loginKey.MatchString(key):
 		case parent != "" && indent > depth:
 			s[parent] = append(s[parent], "  "+key+" = "+value)
 		default:
@@ -72,15 +78,10 @@ func sectionName(header string) string {
 	return strings.Join(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(header)), " ")
 }
 
-var loginKeys = []string{
-	"aws_access_key_id", "aws_secret_access_key", "aws_session_token", "aws_security_token",
-	"credential_process", "credential_source", "source_profile", "web_identity_token_file",
-	"role_arn", "role_session_name", "external_id", "mfa_serial", "duration_seconds", "login_session",
-}
-
-func isLogin(key string) bool {
-	return slices.Contains(loginKeys, key) || strings.HasPrefix(key, "sso_")
-}
+// loginKey matches the keys that choose a login, and whatever secrets a login
+// tool may have saved beside them.
+var loginKey = regexp.MustCompile(`secret|password|token|^(sso_.*|aws_access_key_id|credential_process|credential_source|` +
+	`source_profile|role_arn|role_session_name|external_id|mfa_serial|duration_seconds|login_session)$`)
 
 func (s settings) String() string {
 	var text strings.Builder

@@ -39,7 +39,7 @@ func (s *Server) ServeAWS(keys tokensource.Func[aws.Keys]) (url, authorization s
 		stop := keepWaiting(w, req)
 		token, err := keys(req.Context())
 		stop()
-		s.record(req.Context(), "aws", err)
+		s.record("aws", err)
 		if err != nil {
 			reply(w, http.StatusForbidden, awsError{refusalCode(err), "credfresh: " + err.Error()})
 			return

@@ -2,9 +2,11 @@ package endpoint
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/command/output"
@@ -28,12 +30,32 @@ type azureError struct {
 // az, so it must not pass for a flag or, with an @, for the name of a file.
 var resourceForm = regexp.MustCompile(`^[A-Za-z0-9][\w.:/~-]{0,511}$`)
 
+// maxScopes bounds the work of a run, since each scope is renewed until its end.
+const maxScopes = 256
+
+// A scopeSet holds the scopes that have been asked for.
+type scopeSet struct {
+	mu    sync.Mutex
+	known map[string]bool
+}
+
+// admit reports whether scope is in the set, after adding it if there is room.
+func (s *scopeSet) admit(scope string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.known) < maxScopes {
+		s.known[scope] = true
+	}
+	return s.known[scope]
+}
+
 // ServeAzure serves a token for any scope as a managed identity does. The Azure
 // SDKs call url, with header as X-IDENTITY-HEADER. The azurerm provider cannot
 // be relied on to send a header, so it calls secretURL, which has a secret of
 // its own in its path.
 func (s *Server) ServeAzure(token func(ctx context.Context, scope string) (tokensource.Token[string], error)) (url, header, secretURL string) {
 	headerSecret, pathSecret := newSecret(), newSecret()
+	scopes := &scopeSet{known: map[string]bool{}}
 	serve := func(w http.ResponseWriter, req *http.Request) {
 		if !headerSecret.matches(req.Header.Get("X-Identity-Header")) && !pathSecret.matches(req.PathValue("secret")) {
 			reply(w, http.StatusUnauthorized, azureError{"WrongSecret", wrongSecret})
@@ -41,12 +63,16 @@ func (s *Server) ServeAzure(token func(ctx context.Context, scope string) (token
 		}
 		resource := req.URL.Query().Get("resource")
 		if !resourceForm.MatchString(resource) {
-			reply(w, http.StatusBadRequest, azureError{"invalid_resource", "credfresh: the resource must be a URL or an application ID"})
+			reply(w, http.StatusBadRequest, azureError{"InvalidResource", "credfresh: the resource must be a URL or an application ID"})
 			return
 		}
 		scope := strings.TrimSuffix(resource, "/.default") + "/.default"
+		if !scopes.admit(scope) {
+			reply(w, http.StatusBadRequest, azureError{"InvalidResource", fmt.Sprintf("credfresh: one run serves at most %d resources", maxScopes)})
+			return
+		}
 		got, err := token(req.Context(), scope)
-		s.record(req.Context(), "azure "+scope, err)
+		s.record("azure "+scope, err)
 		if err != nil {
 			reply(w, http.StatusForbidden, azureError{refusalCode(err), "credfresh: " + err.Error()})
 			return

@@ -166,3 +166,22 @@ func TestAResourceMustBeAURLOrAnID(t *testing.T) {
 		assert.Equal(t, http.StatusBadRequest, status, resource)
 	}
 }
+
+func TestOnlySoManyResourcesAreServed(t *testing.T) {
+	_, _, secretURL := listen(t).ServeAzure(goodToken)
+	for i := range 256 {
+		status, _ := get(t, secretURL+"?resource=api://"+strconv.Itoa(i), nil)
+		require.Equal(t, http.StatusOK, status)
+	}
+	status, body := get(t, secretURL+"?resource=api://more", nil)
+	assert.Equal(t, http.StatusBadRequest, status)
+	assert.Contains(t, body, "256")
+	status, _ = get(t, secretURL+"?resource=api://0", nil)
+	assert.Equal(t, http.StatusOK, status)
+}
+
+func TestAnOversizedRequestIsRefused(t *testing.T) {
+	url, secret := listen(t).ServeAWS(goodKeys)
+	status, _ := get(t, url, http.Header{"Authorization": {secret}, "Padding": {strings.Repeat("a", 32<<10)}})
+	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, status)
+}

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/json"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -19,9 +20,11 @@ import (
 
 // A Server hands credentials to whoever shows one of its secrets.
 type Server struct {
-	url  string
-	mux  *http.ServeMux
-	http *http.Server
+	url     string
+	mux     *http.ServeMux
+	http    *http.Server
+	cancel  context.CancelFunc // ends the requests
+	serving sync.RWMutex       // each request holds it for reading
 
 	mu       sync.Mutex
 	refusals map[string]error // by credential, until it is served again
@@ -33,19 +36,35 @@ func Listen() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{url: "http://" + listener.Addr().String(), mux: http.NewServeMux(), refusals: map[string]error{}}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{url: "http://" + listener.Addr().String(), mux: http.NewServeMux(), cancel: cancel, refusals: map[string]error{}}
 	s.http = &http.Server{
-		Handler:           s.mux,
-		ReadHeaderTimeout: 10 * time.Second,
-		MaxHeaderBytes:    16 << 10,
-		ErrorLog:          log.New(io.Discard, "", 0),
+		Handler:        http.HandlerFunc(s.serve),
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ReadTimeout:    10 * time.Second,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 16 << 10,
+		ErrorLog:       log.New(io.Discard, "", 0),
 	}
 	go func() { _ = s.http.Serve(listener) }() // it ends with Close
 	return s, nil
 }
 
-// Close stops the Server and ends the requests that are waiting.
-func (s *Server) Close() error { return s.http.Close() }
+func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
+	s.serving.RLock()
+	defer s.serving.RUnlock()
+	s.mux.ServeHTTP(w, req)
+}
+
+// Close stops the Server, and returns once the requests that were waiting have
+// ended. It may be called again.
+func (s *Server) Close() error {
+	err := s.http.Close()
+	s.cancel()
+	s.serving.Lock()
+	defer s.serving.Unlock()
+	return err
+}
 
 // Refusal returns why a client was left without a credential, or nil if each
 // one's latest request was answered.
@@ -61,14 +80,14 @@ func (s *Server) Refusal() error {
 	return s.refusals[first]
 }
 
-// record notes how a request for a credential ended. A client that went away
+// record notes how a request for a credential ended. That the client went away
 // says nothing about the credential.
-func (s *Server) record(ctx context.Context, credential string, err error) {
+func (s *Server) record(credential string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
 		delete(s.refusals, credential)
-	} else if ctx.Err() == nil {
+	} else if !errors.Is(err, context.Canceled) {
 		s.refusals[credential] = err
 	}
 }

@@ -4,12 +4,15 @@ package words
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 )
 
 // MaxLen is the longest line that Split takes, in bytes.
 const MaxLen = 64 << 10
+
+var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 
 // Split returns the words of line, honouring quotes and backslashes. On
 // Windows a backslash separates folders, and is ordinary text.
@@ -61,6 +64,9 @@ func Split(line string) ([]string, error) {
 	}
 	if len(words) == 0 || words[0] == "" {
 		return nil, errors.New("it names no program")
+	}
+	if assignment.MatchString(words[0]) {
+		return nil, errors.New("it sets a variable, which needs a shell: begin with env")
 	}
 	return words, nil
 }
