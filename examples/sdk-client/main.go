@@ -56,7 +56,7 @@ func run(ctx context.Context, out io.Writer) error {
 	fmt.Fprintln(out, "Listing once the login is revoked")
 	demo.revoke()
 	for _, err := range client.Invoices(ctx) {
-		if !errors.Is(err, ledger.ErrLoggedOut) {
+		if !ledger.LoggedOut(err) {
 			return errors.Join(errors.New("the revoked login was not reported"), err)
 		}
 		fmt.Fprintln(out, "  logged out:", err)

@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/examples/sdk-client/ledger"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 func TestTheDemoRuns(t *testing.T) {
@@ -28,6 +30,36 @@ func (m inMemory) RoundTrip(req *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	m.ServeHTTP(w, req)
 	return w.Result(), nil
+}
+
+func TestAnOutageIsNotALogout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		demo, down := &service{lifetime: time.Hour, invoices: 1}, atomic.Bool{}
+		config := ledger.Config{URL: "https://ledger.invalid", LoginDir: t.TempDir()}
+		config.Transport = inMemory{http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			if down.Load() {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			} else {
+				demo.ServeHTTP(w, req)
+			}
+		})}
+		require.NoError(t, ledger.LogIn(t.Context(), config, demo.logIn()))
+		client := ledger.New(config)
+		defer client.Close()
+		list := func() (err error) {
+			for _, err = range client.Invoices(t.Context()) {
+				break
+			}
+			return err
+		}
+		require.NoError(t, list())
+
+		down.Store(true)
+		time.Sleep(2 * time.Hour)
+		err := list()
+		require.ErrorIs(t, err, tokensource.ErrExpiredToken)
+		assert.False(t, ledger.LoggedOut(err))
+	})
 }
 
 func TestTwoClientsListForTwelveHoursOnOneLogin(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // takeoverWait is how long the holder of a mark is given to save once another
 // process has claimed its token. It is several of the holder's attempts, and
-// fits between a Renewer's last attempt and the end of its access token.
+// fits between a Renewer's last attempt and the end of a typical token.
 const takeoverWait = 5 * time.Second
 
 // A claim is one Source's hold on a refresh token, and what came of it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -139,6 +140,9 @@ func (e *endpoint) send(req *http.Request) (*http.Response, []byte, error) {
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	if err != nil && json.Valid(body) {
+		err = nil // all of it came, and it may hold the only copy of a refresh token
+	}
 	return resp, body, err
 }
 

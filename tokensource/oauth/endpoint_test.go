@@ -2,9 +2,12 @@ package oauth_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -118,4 +121,22 @@ func TestARequestEndsWithItsContext(t *testing.T) {
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, time.Second, time.Since(began))
 	})
+}
+
+func TestAWholeReplyIsUsedThoughItsConnectionBreaks(t *testing.T) {
+	for body, whole := range map[string]bool{
+		`{"access_token":"A","refresh_token":"successor"}`: true,
+		`{"access_token":"A","refresh_token":"succ`:        false,
+		`access_token=A&refresh_token=succ`:                false,
+	} {
+		i, d := loggedIn(t)
+		config := i.config()
+		config.HTTPClient.Transport = roundTripper(func(*http.Request) (*http.Response, error) {
+			cut := io.MultiReader(strings.NewReader(body), iotest.ErrReader(io.ErrUnexpectedEOF))
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(cut)}, nil
+		})
+		_, err := oauth.StoredLogin(config, d, key).Token(t.Context())
+		assert.Equal(t, whole, err == nil, body)
+		assert.Equal(t, whole, strings.Contains(d.get(), "succ"), body)
+	}
 }

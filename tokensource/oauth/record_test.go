@@ -127,15 +127,17 @@ func FuzzStoredLogin(f *testing.F) {
 		f.Add(golden(f, name))
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		d := newDisk()
-		d.set(value)
-		config := served(answer(200, `{"access_token":"A","refresh_token":"R"}`))
-		token, err := oauth.StoredLogin(config, d, key).Token(t.Context())
-		if err != nil {
-			assert.Equal(t, value, d.get(), "what is not used is not changed")
-			return
-		}
-		assert.NotEmpty(t, token.Value)
-		assert.NoError(t, oauth.SaveLogin(t.Context(), d, key, "R"), "what is used stays readable")
+		synctest.Test(t, func(t *testing.T) {
+			d := newDisk()
+			d.set(value)
+			config := served(answer(200, `{"access_token":"A","refresh_token":"R"}`))
+			token, err := oauth.StoredLogin(config, d, key).Token(t.Context())
+			if err != nil {
+				assert.Equal(t, value, d.get(), "what is not used is not changed")
+				return
+			}
+			assert.NotEmpty(t, token.Value)
+			assert.NoError(t, oauth.SaveLogin(t.Context(), d, key, "R"), "what is used stays readable")
+		})
 	})
 }

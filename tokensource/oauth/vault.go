@@ -14,8 +14,9 @@ import (
 //
 // It does nothing if the token is already stored, or began one of the key's
 // last 32 logins and has since rotated. So every process may call it at every
-// start with a token from its configuration. It does not overwrite a value
-// that it cannot read.
+// start with a token from its configuration, unless logins also come another
+// way: a token that never rotated replaces a newer login. It does not
+// overwrite a value that it cannot read.
 func SaveLogin(ctx context.Context, store share.Store, key, refreshToken string) error {
 	refreshToken = trim(refreshToken)
 	if err := checkRefreshToken(refreshToken); err != nil {

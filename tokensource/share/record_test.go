@@ -144,7 +144,12 @@ func TestAValueThatCannotBeStoredWholeIsRefused(t *testing.T) {
 	refused(t, "the field secret of share_test.hidden is not exported", map[string][]*hidden{"a": {{ID: "id", secret: marker}}})
 	refused(t, "func() string is not plain data", struct{ Sign func() string }{})
 	refused(t, "error is not plain data", map[error]string{})
+	refused(t, "none to decode it", oneWay{"id"})
 }
+
+type oneWay struct{ ID string }
+
+func (o oneWay) MarshalBinary() ([]byte, error) { return []byte(o.ID), nil }
 
 func refused[T any](t *testing.T, message string, value T) {
 	t.Helper()

@@ -32,8 +32,9 @@ const longestWait = 30 * time.Second
 //
 // If the store is unavailable, or stays locked for half the fetch timeout, the
 // Source asks src alone and logs a warning. So src must be safe to call from
-// two processes at once. A single-use refresh token is safe only if it is
-// itself kept in a Store; see package oauth.
+// two processes at once. One that holds a single-use refresh token in memory,
+// as oauth.RefreshToken may, is not safe with or without this Source: use
+// oauth.StoredLogin instead.
 //
 // T must be plain data whose fields are all exported, or else implement
 // [encoding.BinaryMarshaler] and [encoding.BinaryUnmarshaler]. Any other type

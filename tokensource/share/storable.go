@@ -10,7 +10,10 @@ import (
 // storable returns an error if gob would lose any part of a value of type t,
 // which it does without a word. seen guards against types that hold themselves.
 func storable(t reflect.Type, seen map[reflect.Type]bool) error {
-	if seen[t] || encodesItself(t) {
+	switch encodes := implements[gob.GobEncoder](t) || implements[encoding.BinaryMarshaler](t); {
+	case encodes && !implements[gob.GobDecoder](t) && !implements[encoding.BinaryUnmarshaler](t):
+		return fmt.Errorf("%v has a method to encode it and none to decode it", t)
+	case encodes || seen[t]:
 		return nil
 	}
 	seen[t] = true
@@ -37,7 +40,7 @@ func storable(t reflect.Type, seen map[reflect.Type]bool) error {
 	return nil
 }
 
-func encodesItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return p.Implements(reflect.TypeFor[gob.GobEncoder]()) || p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]())
+// implements reports whether t, or a pointer to it, has the methods of I.
+func implements[I any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
 }

@@ -25,7 +25,8 @@ type Store interface {
 	//
 	// Updates of different keys may nest, under the context given to change.
 	//
-	// A store's own error is marked with [tokensource.Permanent] if a person
-	// must put something right. Any other means that the store is unavailable.
+	// A store's own error is marked with [tokensource.Permanent] if callers
+	// should stop, as for a wrong encryption key. Any other means that the
+	// store is unavailable, and [Source] goes on without it.
 	Update(ctx context.Context, key string, change func(ctx context.Context, old []byte) ([]byte, error)) error
 }

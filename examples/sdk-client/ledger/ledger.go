@@ -1,10 +1,11 @@
 // Package ledger is the SDK of an imaginary bookkeeping service. All that it
-// does about tokens is in LogIn and New.
+// does about tokens is in LogIn, New and LoggedOut.
 package ledger
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -15,9 +16,12 @@ import (
 	"github.com/credfresh/credfresh/tokensource/share"
 )
 
-// ErrLoggedOut matches, under errors.Is, the error of a call for which no
-// token can be had any more.
-var ErrLoggedOut = tokensource.ErrExpiredToken
+// LoggedOut reports whether err means that the login no longer works. A token
+// that ran out while the service was out of reach does not mean that.
+func LoggedOut(err error) bool {
+	expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err)
+	return ok && !expired.Outage
+}
 
 // Config says where the service and the login are.
 type Config struct {
