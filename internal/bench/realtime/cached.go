@@ -45,7 +45,7 @@ func onEveryProcessor(c contender) contender {
 	return contender{c.name, func(n int) error {
 		var group errgroup.Group
 		for range runtime.GOMAXPROCS(0) {
-			group.Go(func() error { return c.run(n) })
+			group.Go(func() error { return c.runAtAnyDepth(n) })
 		}
 		return group.Wait()
 	}}

@@ -108,10 +108,25 @@ func (c contender) turnSize(turn time.Duration) (int, error) {
 // time returns the nanoseconds that each of n operations took.
 func (c contender) time(n int) (float64, error) {
 	began := time.Now()
-	if err := c.run(n); err != nil {
+	if err := c.runAtAnyDepth(n); err != nil {
 		return 0, fmt.Errorf("%s: %w", c.name, err)
 	}
 	return float64(time.Since(began)) / float64(n), nil
+}
+
+// runAtAnyDepth runs c at a random place on the stack. A frame that straddles
+// two pages can slow a quick call by a quarter, and at a fixed depth one
+// contender could have that luck in every round.
+func (c contender) runAtAnyDepth(n int) error {
+	const framesInAPage = 128 // at least
+	return c.runAt(rand.N(framesInAPage), n)
+}
+
+func (c contender) runAt(depth, n int) error {
+	if depth == 0 {
+		return c.run(n)
+	}
+	return c.runAt(depth-1, n)
 }
 
 func memory() (stats runtime.MemStats) {
