@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/lifetime"
 )
 
 // An EventKind says what happened. Later releases may add kinds.
@@ -18,7 +20,7 @@ const (
 	EventWaiting     EventKind = "waiting"      // callers are waiting out the grace; sent once a minute
 	EventGaveUp      EventKind = "gave up"      // callers are getting errors; sent once an outage
 	EventWindingDown EventKind = "winding down" // WindDown cancelled its context
-	EventClosed      EventKind = "closed"       // Close was called
+	EventClosed      EventKind = "closed"       // Close was called; always the last event
 )
 
 // An Event is something that happened to a [Renewer]. It holds no secret.
@@ -61,11 +63,42 @@ func (s *settings) log() *slog.Logger {
 	return s.logger
 }
 
-// announce logs n, if there is one, and passes it to the observers.
-func (s *settings) announce(n *notice) {
-	if n == nil {
-		return
+// note prepares an event, which must be announced once mu is released. It
+// returns nil after Close.
+func (r *Renewer[T]) note(now lifetime.Instant, e Event, warn bool) *notice {
+	if r.closed {
+		return nil
 	}
+	r.unannounced++
+	n := &notice{Event: e, warn: warn}
+	n.Status = r.status(now)
+	if held := r.held.Load(); held != nil {
+		n.left = now.Until(held.plan.End)
+	}
+	return n
+}
+
+func (r *Renewer[T]) announce(n *notice) {
+	if n != nil {
+		r.deliver(n)
+		r.announced()
+	}
+}
+
+// announced sends EventClosed if all else has now been delivered. Close cannot
+// wait for that itself, since an observer may be its caller.
+func (r *Renewer[T]) announced() {
+	r.mu.Lock()
+	r.unannounced--
+	last := r.closed && r.unannounced == 0
+	r.mu.Unlock()
+	if last {
+		r.deliver(&notice{Event: Event{Kind: EventClosed, Status: r.Status()}})
+	}
+}
+
+// deliver logs n and passes it to the observers.
+func (s *settings) deliver(n *notice) {
 	level := slog.LevelDebug
 	if n.warn {
 		level = slog.LevelWarn

@@ -49,6 +49,25 @@ func TestObserverMayCallTheRenewer(t *testing.T) {
 	})
 }
 
+func TestClosedIsTheLastEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var later record
+		w := newWorld(t, script{},
+			tokensource.WithObserver(func(e tokensource.Event) {
+				if e.Kind == tokensource.EventRenewed {
+					time.Sleep(time.Second)
+				}
+			}),
+			tokensource.WithObserver(later.observe))
+		time.AfterFunc(time.Millisecond, func() { assert.NoError(t, w.Close()) })
+		require.Error(t, w.call())
+		_, err := w.Replace(t.Context(), token{Value: "a"})
+		require.Error(t, err)
+		pass(time.Minute)
+		assert.Equal(t, []tokensource.EventKind{tokensource.EventRenewed, tokensource.EventClosed}, later.kinds())
+	})
+}
+
 func TestWarningsGoToTheDefaultLoggerAndHealthIsSilent(t *testing.T) {
 	var log record
 	defer slog.SetDefault(slog.Default())

@@ -36,6 +36,7 @@ type Renewer[T any] struct {
 	worked       bool          // the credential has worked at some time, so grace applies
 	timer        *time.Timer   // starts the next background fetch
 	changed      chan struct{} // closed when a fetch ends; nil if nobody is listening
+	unannounced  int           // events that are noted and on their way to the observers
 	closed       bool
 }
 
@@ -116,16 +117,6 @@ func (r *Renewer[T]) status(now lifetime.Instant) Status {
 	return s
 }
 
-// note prepares an event for announcing once mu is released.
-func (r *Renewer[T]) note(now lifetime.Instant, e Event, warn bool) *notice {
-	n := &notice{Event: e, warn: warn}
-	n.Status = r.status(now)
-	if held := r.held.Load(); held != nil {
-		n.left = now.Until(held.plan.End)
-	}
-	return n
-}
-
 // Close drops the token, cancels a running fetch and waits for it to end.
 // Waiting callers and later ones get a permanent error. Close may be called
 // more than once, and always returns nil.
@@ -136,7 +127,9 @@ func (r *Renewer[T]) Close() error {
 	r.held.Store(nil)
 	r.stopTimer()
 	wake := r.takeListeners()
-	n := r.note(r.now(), Event{Kind: EventClosed}, false)
+	if first {
+		r.unannounced++ // EventClosed waits for the fetch too
+	}
 	r.mu.Unlock()
 
 	wake()
@@ -145,7 +138,7 @@ func (r *Renewer[T]) Close() error {
 		<-running.done
 	}
 	if first {
-		r.announce(n)
+		r.announced()
 	}
 	return nil
 }
