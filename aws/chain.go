@@ -74,6 +74,7 @@ func (c *chain) begin(ctx context.Context) (awssdk.Config, error) {
 	if p := planOf(cfg, c.options.SharedConfigProfile != ""); c.checkHidden(p) == nil {
 		c.last.Store(&outcome{plan: p})
 	}
+	cfg.APIOptions = c.options.APIOptions
 	return cfg, nil
 }
 

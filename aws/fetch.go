@@ -22,7 +22,8 @@ type fetch struct {
 	*plan
 	last  outcome
 	hint  string
-	first token // the keys at the route's origin, unless they stay inside the SDK
+	atEnd func(func()) (stop func() bool) // runs a function when the fetch's context ends
+	first token                           // the keys at the route's origin, unless they stay inside the SDK
 }
 
 // fetchKey finds the fetch in the context that the SDK's providers pass on.
@@ -73,7 +74,9 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 		return f.first, nil
 	}
 
-	if t, err = retrieve(context.WithValue(ctx, fetchKey{}, f), f.provider, f.hint); err != nil {
+	ctx = context.WithValue(ctx, fetchKey{}, f)
+	f.atEnd = func(do func()) func() bool { return context.AfterFunc(ctx, do) }
+	if t, err = retrieve(ctx, f.provider, f.hint); err != nil {
 		return token{}, f.explain(err)
 	}
 	if f.route.origin == fromLogin && t.Value == f.last.keys {

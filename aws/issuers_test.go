@@ -11,9 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/logincreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
 	"github.com/stretchr/testify/assert"
@@ -109,6 +111,41 @@ func TestEachIssuerThroughRenewalsAnOutageAndTheEndOfItsLogin(t *testing.T) {
 				time.Sleep(5 * time.Second)
 				require.NoError(t, w.call(cfg))
 			})
+		})
+	}
+}
+
+// A blackHole never answers its first request.
+type blackHole struct {
+	*fakeaws.Cloud
+	used, abandoned atomic.Bool
+}
+
+func (h *blackHole) Do(req *http.Request) (*http.Response, error) {
+	if !h.used.Swap(true) {
+		select {
+		case <-req.Context().Done():
+			h.abandoned.Store(true)
+		case <-time.After(24 * time.Hour):
+		}
+	}
+	return h.Cloud.Do(req)
+}
+
+func TestRequestToAnIssuerEndsWithItsFetch(t *testing.T) {
+	for _, login := range []func(*world){func(w *world) { w.roleProfile(w.Issue(0)) }, func(w *world) { w.ssoLogin("dev") }} {
+		virtually(t, func(t *testing.T, w *world) {
+			defer time.Sleep(25 * time.Hour) // which ends the request in any case
+			login(w)
+			hole := &blackHole{Cloud: w.Cloud}
+			cfg, err := aws.LoadConfig(t.Context(), w.options(config.WithHTTPClient(hole))...)
+			require.NoError(t, err)
+			assert.Len(t, cfg.APIOptions, 1, "the program's own clients get only the hook")
+			require.NoError(t, os.Remove(w.configFile)) // so that each fetch has the same providers
+			require.ErrorContains(t, w.call(cfg), "timed out")
+			time.Sleep(time.Minute)
+			assert.True(t, hole.abandoned.Load())
+			assert.NoError(t, w.call(cfg))
 		})
 	}
 }

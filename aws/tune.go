@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,12 +12,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/middleware"
 )
 
 // tune fits the SDK's providers to being used by a fetch. The user's own
 // options for them run last, and so win.
 func (c *chain) tune(o *config.LoadOptions) {
 	o.CredentialsCacheOptions = nil
+	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch)
 	users := o.AssumeRoleCredentialOptions
 	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {
 		client := &roleClient{AssumeRoleAPIClient: role.Client}
@@ -38,6 +41,23 @@ func (c *chain) tune(o *config.LoadOptions) {
 			})
 		}
 	}, o.EndpointCredentialOptions)
+}
+
+// endWithFetch ends a request when its fetch ends. The SDK's caches hide that
+// from their providers, and would wait for ever on a request that hangs.
+func endWithFetch(stack *middleware.Stack) error {
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("credfresh.EndWithFetch",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
+			middleware.InitializeOutput, middleware.Metadata, error,
+		) {
+			if f, ok := ctx.Value(fetchKey{}).(*fetch); ok {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithCancel(ctx)
+				defer cancel()
+				defer f.atEnd(cancel)()
+			}
+			return next.HandleInitialize(ctx, in)
+		}), middleware.Before)
 }
 
 func then[T any](first, second func(*T)) func(*T) {
