@@ -79,7 +79,7 @@ func TestRepeatingATokenNeverPostponesItsExpiry(t *testing.T) {
 		w.use(55 * time.Minute)
 		assert.Equal(t, time.Hour, w.token().Expiry.Sub(w.start))
 		pass(5 * time.Minute)
-		assert.ErrorIs(t, w.failure(), tokensource.ErrExpiredToken)
+		assert.ErrorContains(t, expired(t, w.failure()), "the same token with a later expiry")
 	})
 }
 

@@ -15,12 +15,15 @@ const longestPause = 15 * time.Minute
 
 // A failure is one failed fetch, sorted and made safe to show.
 type failure struct {
-	cause error
-	fatal bool               // waiting for a retry is pointless
-	ended *ExpiredTokenError // the Source's word that the login is over, less its cause
-	pause time.Duration      // what the issuer asked for
-	hung  bool               // the fetch timed out
+	cause    error
+	fatal    bool               // waiting for a retry is pointless
+	ended    *ExpiredTokenError // the Source's word that the login is over, less its cause
+	pause    time.Duration      // what the issuer asked for
+	hung     bool               // the fetch timed out
+	answered bool               // the Source gave a token, though of no use, so this is no outage
 }
+
+var errPostponed = errors.New("the source returned the same token with a later expiry, which counts only with ExpiryAssumed")
 
 // classify is the one place that decides whether a Source's error is fatal.
 // secret is the held token, which the error may quote.

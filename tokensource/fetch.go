@@ -134,7 +134,7 @@ func (r *Renewer[T]) land(f *flight, got answer[T], now lifetime.Instant) *notic
 		r.hold(next)
 	}
 	if f.replacing && e.Kind != EventRenewed {
-		r.replacements.rest(now.Mono())
+		r.restReplacements()
 	}
 	if held := r.held.Load(); held != nil {
 		r.setTimer(held, now)
@@ -158,11 +158,13 @@ func (r *Renewer[T]) appraise(token Token[T], now lifetime.Instant) (*grant[T], 
 	}, prev, r.rules, rand.Float64())
 
 	switch {
+	case !now.Before(plan.End) && prev != nil && token.Expiry.After(now.Wall()):
+		return nil, &failure{cause: errPostponed, fatal: true, ended: &ExpiredTokenError{}}
 	case !now.Before(plan.End):
 		return nil, deadOnArrival(plan.Expiry(), now.Wall(), token.Hint)
 	case !plan.Worthwhile(now):
 		// Some caches let go of a token only in its last seconds, so this passes.
-		return nil, &failure{cause: errors.New("the source returned a token that is about to expire")}
+		return nil, &failure{cause: errors.New("the source returned a token that is about to expire"), answered: true}
 	}
 	token.Expiry, token.ExpiryAssumed = plan.Expiry(), plan.Assumed
 	token.IssuedAt = token.Expiry.Add(-plan.Lifetime)

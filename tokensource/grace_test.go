@@ -57,6 +57,23 @@ func TestGraceIsOneDeadlinePerOutage(t *testing.T) {
 	})
 }
 
+func TestGraceIsSpentOnlyByWaitingItOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{}, tenMinutesGrace)
+		require.NoError(t, w.call())
+		w.issuer.LogOut()
+		pass(2 * time.Hour)
+		hasty, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, w.Do(hasty, w.api.Call), context.DeadlineExceeded)
+
+		for _, want := range minutes(10, 0) {
+			pass(6 * time.Hour)
+			assert.Equal(t, want, timed(func() { assert.Error(t, w.call()) }))
+		}
+	})
+}
+
 func TestGraceDoesNotApplyToWhatNeverWorked(t *testing.T) {
 	for name, spoil := range map[string]func(*world){
 		"logged out":           func(w *world) { w.issuer.LogOut() },

@@ -46,7 +46,7 @@ func (r *Renewer[T]) Do(ctx context.Context, f func(context.Context, Token[T]) e
 // refusedAgain is the error of a call whose replacement was refused too.
 func (r *Renewer[T]) refusedAgain(token Token[T], refusal *refusalError) error {
 	r.mu.Lock()
-	r.replacements.rest(r.fetchedAt)
+	r.restReplacements()
 	r.mu.Unlock()
 	if !refusal.certain {
 		return refusal
@@ -100,6 +100,12 @@ func (r *Renewer[T]) replaceFor(ctx context.Context, refused Token[T], refusal *
 		err = refusal
 	}
 	return w.got, err
+}
+
+// restReplacements notes that the last fetch did not mend a refusal. It needs mu held.
+func (r *Renewer[T]) restReplacements() {
+	r.replacements.rest(r.fetchedAt)
+	r.outage.futile = r.outage.refused
 }
 
 func (r *Renewer[T]) noteSuccess() {

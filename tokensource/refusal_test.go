@@ -3,6 +3,7 @@ package tokensource_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -121,6 +122,33 @@ func TestSeparateRevocationsInARowAreEachSurvived(t *testing.T) {
 		}
 		assert.Zero(t, time.Since(w.start))
 	})
+}
+
+func TestRevocationIsSurvivedAmongUnrelatedRefusals(t *testing.T) {
+	for _, unrelated := range []int{1, 100} {
+		virtual(t, strconv.Itoa(unrelated), func(t *testing.T) {
+			w := newWorld(t, script{})
+			for range unrelated {
+				_, err := w.client(unauthorized("admins only", new([]*body))).Get("https://api.test/admin")
+				require.NoError(t, err)
+				pass(time.Second)
+			}
+			w.issuer.Revoke()
+			assert.LessOrEqual(t, timed(func() { assert.NoError(t, w.call()) }), 5*time.Second)
+		})
+	}
+}
+
+func TestLaterCallsToAServerThatRefusesEverythingFailAtOnce(t *testing.T) {
+	for name, s := range map[string]script{"new tokens": {}, "the same token": {RepeatUntil: time.Minute}} {
+		virtual(t, name, func(t *testing.T) {
+			w := newWorld(t, s)
+			for range 30 {
+				assert.Zero(t, timed(func() { assert.ErrorIs(t, w.Do(t.Context(), refuse), tokensource.ErrExpiredToken) }))
+				pass(time.Second)
+			}
+		})
+	}
 }
 
 func TestRefusedTokenIsNotBanned(t *testing.T) {

@@ -119,7 +119,8 @@ func (r *Renewer[T]) status(now lifetime.Instant) Status {
 
 // Close drops the token, cancels a running fetch and waits for it to end.
 // Waiting callers and later ones get a permanent error. Close may be called
-// more than once, and always returns nil.
+// more than once, and always returns nil. It does not wait for observers, since
+// one may be its caller: [EventClosed] marks their last call.
 func (r *Renewer[T]) Close() error {
 	r.mu.Lock()
 	running, first := r.flight, !r.closed

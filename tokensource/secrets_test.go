@@ -56,6 +56,16 @@ func TestTokenPrintsWithoutItsSecret(t *testing.T) {
 	}
 }
 
+func TestTokenOfBytesIsMaskedToo(t *testing.T) {
+	type token = tokensource.Token[[]byte]
+	r := tokensource.New(tokensource.Func[[]byte](func(context.Context) (token, error) { return token{Value: []byte(plainSecret)}, nil }))
+	defer r.Close()
+	err := r.Do(t.Context(), func(_ context.Context, tok token) error {
+		return tokensource.Refused(fmt.Errorf("%s expired", tok.Value))
+	})
+	assert.ErrorContains(t, err, "[redacted] expired")
+}
+
 func TestSecretsStayOutOfOutput(t *testing.T) {
 	leak := fmt.Errorf("rejected: %w", fmt.Errorf("%s and %s", shapedSecret, plainSecret))
 	for name, fail := range map[string]func() error{

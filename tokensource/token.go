@@ -20,7 +20,8 @@ type Token[T any] struct {
 	// Expiry is when the token stops working. A Source may leave it zero, and
 	// then a JWT's exp claim is used, or else a lifetime is assumed. A Renewer
 	// always sets it, by this machine's clock. Returning the same token again
-	// never postpones an expiry that was stated.
+	// never postpones an expiry that was stated, so set ExpiryAssumed on a
+	// lease that is extended in place.
 	Expiry time.Time
 
 	// IssuedAt is optional, and on the same clock as Expiry. It gives the
@@ -64,10 +65,13 @@ func (t Token[T]) empty() bool {
 	}
 }
 
-// text returns the Value if it is a string of some kind, and "" otherwise.
+// text returns the Value if it is a string or bytes, and "" otherwise.
 func (t Token[T]) text() string {
-	if v := reflect.ValueOf(t.Value); v.Kind() == reflect.String {
+	switch v := reflect.ValueOf(t.Value); {
+	case v.Kind() == reflect.String:
 		return v.String()
+	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
+		return string(v.Bytes())
 	}
 	return ""
 }

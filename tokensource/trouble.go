@@ -104,6 +104,7 @@ func (r *Renewer[T]) expiredError(refusal error) *ExpiredTokenError {
 	if t := r.trouble; t != nil {
 		e.Err = t.cause()
 		switch {
+		case t.fatal == nil && t.last.answered:
 		case t.fatal == nil:
 			e.Outage, hint = true, "check the network and the issuer, then try again"
 		case t.fatal.ended == nil:

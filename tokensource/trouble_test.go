@@ -162,6 +162,45 @@ func TestFatalEndsTheCallAndNotTheRenewer(t *testing.T) {
 	}
 }
 
+func TestSlowFailuresHoldUpOnlyTheCallerWhoAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{Latency: 30 * time.Second, Err: errUnavailable})
+		require.Error(t, w.call())
+		pass(5 * time.Second)
+		together(2, func(i int) {
+			time.Sleep(time.Duration(i) * time.Second)
+			assert.Equal(t, []time.Duration{30 * time.Second, 4 * time.Second}[i], timed(func() { assert.Error(t, w.call()) }))
+		})
+	})
+}
+
+func TestCallAfterALongSilenceStartsAfresh(t *testing.T) {
+	for name, before := range map[string]script{
+		"an outage":      {Err: errUnavailable},
+		"a lapsed login": {Err: &tokensource.ExpiredTokenError{}},
+		"a hang":         {Latency: time.Hour},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			w := newWorld(t, before)
+			require.Error(t, w.call())
+			pass(6 * time.Hour)
+			w.issuer.SetScript(script{Latency: 8 * time.Second})
+			w.issuer.Outage(0, 10*time.Second)
+			assert.NoError(t, w.call())
+		})
+	}
+}
+
+func TestTokenThatRunsOutIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := worldOf(t, always(token{Value: "a", Expiry: time.Now().Add(time.Hour), Hint: "renew the file"}, nil), tokensource.WithRetryBudget(0))
+		w.use(time.Hour - 10*time.Second)
+		e := expired(t, w.failure())
+		assert.False(t, e.Outage)
+		assert.Equal(t, "renew the file", e.Hint)
+	})
+}
+
 func TestErrorKeepsTheFirstCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, last := errors.New("proxy demands a login"), errors.New("connection refused")

@@ -97,7 +97,7 @@ func exitCode(err error, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok {
+	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok && !expired.Outage {
 		fmt.Fprintln(stderr, "poller:", expired)
 		return 3
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/credfresh/credfresh/internal/fakecloud"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 func TestBadArgumentsAreNamed(t *testing.T) {
@@ -24,6 +25,10 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		assert.Equal(t, 2, run(t.Context(), strings.Fields(args), io.Discard, &stderr), args)
 		assert.Contains(t, stderr.String(), want)
 	}
+}
+
+func TestOutageIsNotTakenForAnEndedLogin(t *testing.T) {
+	assert.Equal(t, 1, exitCode(&tokensource.ExpiredTokenError{Outage: true}, io.Discard))
 }
 
 func TestTokensComeFromAnyCommand(t *testing.T) {

@@ -25,7 +25,7 @@ func poll(ctx context.Context, client *http.Client, url string, interval time.Du
 	for failures := 0; ; {
 		status, err := getStatus(ctx, client, url)
 		if tokensource.IsFatal(err) {
-			return err // asking again will not help, and err says what will
+			return err // the Renewer has already retried, and err says what to do
 		}
 		report(err)
 		if err == nil {

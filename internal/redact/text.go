@@ -17,7 +17,11 @@ const shortestSecret = 8
 
 var (
 	// A value that its label gives away, in JSON, a form, a header or XML.
-	labelled = regexp.MustCompile(`(?i)((?:(?:access|refresh|id|session|security|subject)[_-]?token|secret(?:[_-]?access)?(?:[_-]?key)?|password|assertion|signature|\bsig|["']token)(?:=|\\?["']\s*:\s*\\?["'])|<(?:Token-\d+|SessionToken|SecretAccessKey)>)[^\s"'\\&<,;\[]+`)
+	labelled = regexp.MustCompile(`(?i)((?:(?:access|refresh|id|session|security|subject)[_-]?token|secret(?:[_-]?access)?(?:[_-]?key)?|password|assertion|signature|api[_-]?key|\bsig|["'?&]token)(?:=|\\?["']\s*:\s*\\?["'])|<(?:Token-\d+|SessionToken|SecretAccessKey)>)[^\s"'\\&<,;\[]+`)
+	// The same after a bare colon, which in prose follows too many labels to take them all.
+	header = regexp.MustCompile(`(?i)(\b(?:client_secret|password|api[_-]?key|x-[\w-]*token): *)[^\s"'\[]{8,}`)
+	// The password in a URL.
+	userinfo = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+@`)
 	// A value that follows "Bearer" and is not a word or a challenge's parameter.
 	bearer = regexp.MustCompile(`(?i)(\bbearer\s+)[a-z._~+/-]*\d[\w.~+/=-]{6,}`)
 	// Tokens that announce themselves: JWTs, Google's, GitHub's and Kubernetes-on-AWS.
@@ -36,6 +40,8 @@ func Text(s string, known ...string) string {
 		}
 	}
 	s = labelled.ReplaceAllString(s, "${1}"+Mask)
+	s = header.ReplaceAllString(s, "${1}"+Mask)
+	s = userinfo.ReplaceAllString(s, "${1}"+Mask+"@")
 	s = bearer.ReplaceAllString(s, "${1}"+Mask)
 	s = prefixed.ReplaceAllString(s, Mask)
 	return word.ReplaceAllStringFunc(s, func(w string) string {
