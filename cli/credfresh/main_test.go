@@ -131,6 +131,8 @@ func steerEntra(ts *testscript.TestScript, _ bool, args []string) {
 		issuer.SetLifetime(duration(ts, args[1]))
 	case "end-login":
 		issuer.EndLogin()
+	case "login":
+		issuer.Restore()
 	case "scopes":
 		for _, request := range issuer.Requests() {
 			fmt.Fprintln(ts.Stdout(), request.Scope)

@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -29,9 +30,27 @@ func (c credential[T]) get(ctx context.Context) (tokensource.Token[T], error) {
 		got = token
 		return nil
 	})
+	return got, c.explain(ctx, err)
+}
+
+// getUnderGraceOf is get for a credential that has never worked, and so has no
+// grace, but shares its login with one that has. It asks again once the other
+// has a new token, which is the sign of a new login.
+func (c credential[T]) getUnderGraceOf(ctx context.Context, other credential[T]) (tokensource.Token[T], error) {
+	var got tokensource.Token[T]
+	err := other.Do(ctx, func(ctx context.Context, _ tokensource.Token[T]) (err error) {
+		if got, err = c.get(ctx); errors.Is(err, tokensource.ErrExpiredToken) {
+			return tokensource.Refused(err)
+		}
+		return err
+	})
+	return got, c.explain(ctx, err)
+}
+
+// explain gives a client that tired of waiting the trouble that it waited on.
+func (c credential[T]) explain(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
-		// A client that tired of waiting was let down by whatever it waited out.
-		err = cmp.Or(c.Status().LastError, err)
+		return cmp.Or(c.Status().LastError, err)
 	}
-	return got, err
+	return err
 }

@@ -130,16 +130,22 @@ func (c *execCommand) serveAzure(ctx context.Context) error {
 		return failure(err)
 	}
 	c.keeper.atClose(login.Close)
+	first := login.credential(cmp.Or(c.scope, login.defaultScope))
+	if _, err := first.get(ctx); err != nil {
+		return failure(err)
+	}
+	keep(c.keeper, first.Renewer)
+
 	get := func(ctx context.Context, scope string) (tokensource.Token[string], error) {
 		cred := login.credential(scope)
 		token, err := cred.get(ctx)
+		if c.grace > 0 && errors.Is(err, tokensource.ErrExpiredToken) && cred.Status().Expiry.IsZero() {
+			token, err = cred.getUnderGraceOf(ctx, first)
+		}
 		if err == nil {
 			keep(c.keeper, cred.Renewer)
 		}
 		return token, err
-	}
-	if _, err := get(ctx, cmp.Or(c.scope, login.defaultScope)); err != nil {
-		return failure(err)
 	}
 	c.env.UseAzure(c.server.ServeAzure(get))
 	return nil
