@@ -114,9 +114,9 @@ func (c contender) time(n int) (float64, error) {
 	return float64(time.Since(began)) / float64(n), nil
 }
 
-// runAtAnyDepth runs c at a random place on the stack. A frame that straddles
-// two pages can slow a quick call by a quarter, and at a fixed depth one
-// contender could have that luck in every round.
+// runAtAnyDepth runs c at a random place on the stack. A few depths slow a
+// quick call by a quarter, and at a fixed depth one contender could have that
+// luck in every round.
 func (c contender) runAtAnyDepth(n int) error {
 	const framesInAPage = 128 // at least
 	return c.runAt(rand.N(framesInAPage), n)
