@@ -139,8 +139,9 @@ func TestTheSameClaimsGoToTheIssuerAgainUpToTheLimit(t *testing.T) {
 		for i := range 20 {
 			assert.Equal(w, fmt.Sprintf("%d:c", min(i+1, 1+12)), w.token(cred, withClaims("c")).Token)
 		}
-		_, err := cred.GetToken(w.Context(), withClaims("other"))
-		assert.ErrorIs(w, err, tokensource.ErrExpiredToken)
+		began := time.Now()
+		assert.Equal(w, "14:other", w.token(cred, withClaims("other")).Token)
+		assert.Positive(w, time.Since(began), "other claims wait for their turn")
 	})
 }
 

@@ -33,6 +33,7 @@ func TestAnAbandonedMarkCostsNoRequest(t *testing.T) {
 			poll(t, i, 59*time.Minute+25*time.Second, a, b)
 			assert.Equal(t, 1, i.requests(), "it is left alone")
 			poll(t, i, 20*time.Second, a, b)
+			synctest.Wait() // the exchange may fall at this very moment
 			assert.Equal(t, 2, i.requests(), "until just before the end")
 		})
 	})
