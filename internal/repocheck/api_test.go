@@ -74,7 +74,7 @@ func describe(object types.Object, qualify types.Qualifier) []string {
 	lines := []string{types.ObjectString(object, qualify)}
 	if fields, ok := named.Underlying().(*types.Struct); ok { // a struct may gain fields
 		lines[0] = "type " + name + " struct"
-		if types.Comparable(named) {
+		if types.Comparable(named) && !slices.ContainsFunc(slices.Collect(fields.Fields()), func(f *types.Var) bool { return !f.Exported() }) {
 			lines = append(lines, "type "+name+" is comparable")
 		}
 		for field := range fields.Fields() {

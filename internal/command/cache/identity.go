@@ -101,7 +101,7 @@ func loginFiles(env childenv.Env) []string {
 			files = append(files, filepath.Join(dir, entry.Name()))
 		}
 	}
-	return files
+	return append(files, env.AWSTokenFiles()...)
 }
 
 // hashFile adds the file at path to sum, if there is one.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -69,4 +70,18 @@ func (e *Env) UseAWS(url, secret, profile, dir string) error {
 	e.set("AWS_CONTAINER_AUTHORIZATION_TOKEN", secret)
 	e.bypassProxy()
 	return nil
+}
+
+var tokenFileLine = regexp.MustCompile(`(?im)^[ \t]*web_identity_token_file[ \t]*[=:][ \t"']*(.*?)[ \t"']*(?:[ \t][#;].*|\r)?$`)
+
+// AWSTokenFiles returns the web identity token files that any profile names.
+func (e Env) AWSTokenFiles() (paths []string) {
+	config, credentials := e.AWSFiles()
+	for _, path := range []string{config, credentials} {
+		text, _ := readSharedFile(path) // the fetch reports a file that cannot be read
+		for _, match := range tokenFileLine.FindAllStringSubmatch(text, -1) {
+			paths = append(paths, match[1])
+		}
+	}
+	return paths
 }
