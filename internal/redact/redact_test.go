@@ -82,6 +82,24 @@ func TestErrorHidesSecretsAndKeepsItsMeaning(t *testing.T) {
 	assert.Same(t, cause, redact.Error(cause), "a clean error is left alone")
 }
 
+func TestErrorCutsALongTextAndKeepsItsMeaning(t *testing.T) {
+	long := fmt.Errorf("login: %w: %s", fs.ErrPermission, strings.Repeat("a whole page ", 1<<18))
+	err := redact.Error(long)
+	assert.Less(t, len(err.Error()), 17<<10)
+	assert.Regexp(t, `^login: permission denied: a whole page .* \[cut at 16 KiB\]$`, err.Error())
+	assert.ErrorIs(t, err, fs.ErrPermission)
+
+	assert.EqualError(t, redact.Error(errors.New(strings.Repeat("a", 1<<20))), "[cut at 16 KiB]")
+}
+
+func TestErrorLeavesNoHalfOfASecretAtTheCut(t *testing.T) {
+	const known = "open sesame and a good many more words"
+	for _, secret := range []string{known, "https://user:sesame-and-more@login.test"} {
+		text := strings.Repeat(" ", 16<<10-20) + secret + strings.Repeat(" ", 100)
+		assert.NotContains(t, redact.Error(errors.New(text), known).Error(), "sesame")
+	}
+}
+
 func FuzzText(f *testing.F) {
 	f.Add("ERROR:", `"}`)
 	f.Add("password=", "&x")

@@ -34,11 +34,7 @@ var (
 // Text masks the known secrets in s, and whatever else looks like one.
 // GUIDs, paths and error codes stay, since they say what went wrong.
 func Text(s string, known ...string) string {
-	for _, secret := range known {
-		if len(secret) >= shortestSecret {
-			s = strings.ReplaceAll(s, secret, Mask)
-		}
-	}
+	s = maskKnown(s, known)
 	s = labelled.ReplaceAllString(s, "${1}"+Mask)
 	s = header.ReplaceAllString(s, "${1}"+Mask)
 	s = userinfo.ReplaceAllString(s, "${1}"+Mask+"@")
@@ -50,6 +46,15 @@ func Text(s string, known ...string) string {
 		}
 		return w
 	})
+}
+
+func maskKnown(s string, known []string) string {
+	for _, secret := range known {
+		if len(secret) >= shortestSecret {
+			s = strings.ReplaceAll(s, secret, Mask)
+		}
+	}
+	return s
 }
 
 // random reports whether w reads like random bytes in base64 or hex. About
