@@ -44,7 +44,7 @@ func (w *tailWriter) text() string {
 	kept := w.kept
 	if w.cut {
 		// A secret that has lost its beginning might not be recognised.
-		_, kept, _ = bytes.Cut(kept, []byte("\n"))
+		kept = bytes.TrimLeftFunc(kept, func(r rune) bool { return !endsLine(r) })
 	}
 	return plainText(kept)
 }
@@ -65,10 +65,13 @@ func plainText(printed []byte) string {
 // lines returns the lines of text that are not blank, trimmed.
 func lines(text string) []string {
 	var found []string
-	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for line := range strings.FieldsFuncSeq(text, endsLine) {
 		if line = strings.TrimSpace(line); line != "" {
 			found = append(found, line)
 		}
 	}
 	return found
 }
+
+// endsLine takes CR alone too, with which a progress bar redraws itself.
+func endsLine(r rune) bool { return r == '\n' || r == '\r' }

@@ -58,6 +58,12 @@ func TestStderrIsNotOutput(t *testing.T) {
 	assert.Equal(t, secret, fetch(t, sh(`echo '{"token":"no"} invalid_grant' >&2; echo `+secret).Source()).Value)
 }
 
+func TestTheCauseSurvivesALongProgressBar(t *testing.T) {
+	_, err := sh(`yes 10% | head -n 50000 | tr '\n' '\r' >&2; echo not logged in >&2; exit 1`).Source().Token(t.Context())
+	assert.ErrorIs(t, err, tokensource.ErrExpiredToken)
+	assert.ErrorContains(t, err, "not logged in")
+}
+
 func TestOnlyAnInteractiveCommandMayPrompt(t *testing.T) {
 	replace(t, &os.Stdin, "123456\n")
 	shown := replace(t, &os.Stderr, "")
