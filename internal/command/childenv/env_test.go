@@ -41,6 +41,16 @@ func assertNoLogin(t *testing.T, got config.SharedConfig) {
 	assert.Empty(t, got.RoleARN+got.CredentialProcess+got.SSOSessionName+got.SSOAccountID+got.SourceProfileName+got.LoginSession)
 }
 
+func TestEachOtherProfileCostsFewAllocations(t *testing.T) {
+	const profiles = 2000
+	text := strings.Repeat("[profile other]\nregion = eu-west-3\n", profiles)
+	allocations := testing.AllocsPerRun(1, func() {
+		_, err := useAWS(t, text, "", "dev")
+		require.NoError(t, err)
+	})
+	assert.Less(t, allocations/profiles, 4.0)
+}
+
 func TestTheChildsProfileKeepsItsSettingsAndLosesItsLogin(t *testing.T) {
 	const keys = "aws_access_key_id = AKIA\naws_secret_access_key = " + marker + "\n"
 	for name, c := range map[string]struct{ config, credentials, profile string }{

@@ -72,10 +72,12 @@ func (s settings) read(text, section string) {
 	}
 }
 
+var unquoted = strings.NewReplacer(`"`, "", "'", "")
+
 // sectionName tidies what follows the opening bracket of a section's header.
 func sectionName(header string) string {
 	header, _, _ = strings.Cut(header, "]")
-	return strings.Join(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(header)), " ")
+	return strings.Join(strings.Fields(unquoted.Replace(header)), " ")
 }
 
 // loginKey matches the keys that choose a login, and whatever secrets a login
