@@ -14,7 +14,8 @@ import (
 
 // Config describes a client and its issuer. A Source copies its Config and
 // reports a mistake in it as a permanent error at the first fetch. A Config
-// prints through fmt and log/slog as its client and host alone.
+// prints through fmt and log/slog as its client and host alone, and
+// encoding/json leaves out ClientSecret.
 type Config struct {
 	// TokenURL is the issuer's token endpoint. It is required. Redirects from it
 	// are not followed.
@@ -23,7 +24,7 @@ type Config struct {
 	// ClientID and ClientSecret identify the client. A public client has no
 	// secret. White space around either is ignored.
 	ClientID     string
-	ClientSecret string
+	ClientSecret string `json:"-"`
 
 	// Scopes are those to ask for. With none, the issuer chooses.
 	Scopes []string

@@ -78,6 +78,14 @@ func TestAnEchoedRequestIsMasked(t *testing.T) {
 	assertKeeps(t, oauth.ClientCredentials(config), "horse")
 }
 
+func TestAConfigInsideAStructLogsNoSecret(t *testing.T) {
+	settings := struct{ Login oauth.Config }{oauth.Config{ClientID: "app", ClientSecret: "hunter"}}
+	var out bytes.Buffer
+	slog.New(slog.NewJSONHandler(&out, nil)).Info("starting", "settings", settings)
+	assert.Contains(t, out.String(), `"ClientID":"app"`)
+	assert.NotContains(t, out.String(), "hunter")
+}
+
 func TestAConfigAndItsSourcesPrintNoSecret(t *testing.T) {
 	config := oauth.Config{
 		TokenURL: "https://user:hunter@issuer.invalid/token?key=hunter", ClientID: "app", ClientSecret: "hunter",
