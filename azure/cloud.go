@@ -6,6 +6,8 @@ import (
 
 	_ "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm/runtime" // adds Resource Manager to the clouds below
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+
+	"github.com/credfresh/credfresh/internal/loopback"
 )
 
 // clouds goes by the names of Terraform, of az and of go-autorest.
@@ -33,7 +35,7 @@ func (e *environment) cloud() cloud.Configuration {
 	)
 	choose := func(c *cloud.Configuration, name string) {
 		if chosen != nil && chosen != c {
-			e.fault("%s and %s name different clouds", by, name)
+			e.fault(fmt.Sprintf("%s and %s name different clouds", by, name))
 		}
 		chosen, by = c, name
 	}
@@ -42,13 +44,13 @@ func (e *environment) cloud() cloud.Configuration {
 		if c := clouds[value]; c != nil {
 			choose(c, name)
 		} else if value != "" && name == "ARM_ENVIRONMENT" { // other tools use the second name for a stage
-			e.fault("%s must be public, usgovernment or china", name)
+			e.fault(fmt.Sprintf("%s must be public, usgovernment or china", name))
 		}
 	}
 
 	host := e.text(varAuthority.names...)
 	if host == "" && e.text("ARM_METADATA_HOSTNAME") != "" {
-		e.fault("ARM_METADATA_HOSTNAME is not supported, so set %s to that cloud's authority", varAuthority.names[0])
+		e.fault(fmt.Sprintf("ARM_METADATA_HOSTNAME is not supported, so set %s to that cloud's authority", varAuthority.names[0]))
 	}
 	if host != "" {
 		if !strings.Contains(host, "://") {
@@ -91,6 +93,6 @@ func (c Config) withAuthority() (Config, error) {
 	if err != nil || u.Scheme != "https" {
 		return c, fmt.Errorf("the authority in %v is not an https URL", varAuthority)
 	}
-	c.DisableInstanceDiscovery = c.DisableInstanceDiscovery || onLoopback(u)
+	c.DisableInstanceDiscovery = c.DisableInstanceDiscovery || loopback.Is(u)
 	return c, nil
 }

@@ -45,9 +45,7 @@ func ConfigFromEnv() (Config, error) {
 // An environment reads variables and collects what is wrong with them.
 type environment struct{ faults []string }
 
-func (e *environment) fault(format string, args ...any) {
-	e.faults = append(e.faults, fmt.Sprintf(format, args...))
-}
+func (e *environment) fault(text string) { e.faults = append(e.faults, text) }
 
 const federatedTokenFile = "AZURE_FEDERATED_TOKEN_FILE"
 
@@ -63,7 +61,7 @@ func (e *environment) text(names ...string) string {
 		case (name == "AZURE_CLIENT_ID" || name == "AZURE_TENANT_ID") && e.text(federatedTokenFile) != "":
 			// Kubernetes put it there, so only the ARM_ value is a person's choice.
 		default:
-			e.fault("%s and %s differ, so unset one", from, name)
+			e.fault(fmt.Sprintf("%s and %s differ, so unset one", from, name))
 		}
 	}
 	return value
@@ -86,7 +84,7 @@ func (e *environment) flag(name string) flag {
 	case "false", "f", "0", "no", "n", "off":
 		return off
 	}
-	e.fault("%s must be true or false", name)
+	e.fault(fmt.Sprintf("%s must be true or false", name))
 	return unset
 }
 
@@ -99,9 +97,9 @@ func (e *environment) readClientIDFile(c *Config) {
 	id, err := readValue(path)
 	switch {
 	case err != nil:
-		e.fault("%s: %v", name, err)
+		e.fault(fmt.Sprintf("%s: %v", name, err))
 	case c.ClientID != "" && !strings.EqualFold(c.ClientID, id):
-		e.fault("%v and the file in %s differ, so unset one", varClient, name)
+		e.fault(fmt.Sprintf("%v and the file in %s differ, so unset one", varClient, name))
 	}
 	c.ClientID = id
 }
@@ -117,7 +115,7 @@ func (e *environment) readCertificate(c *Config) {
 	default:
 		var err error
 		if c.Certificate, err = fromBase64(text); err != nil {
-			e.fault("%s is neither PEM nor base64; a file's name goes in %s", varCertificate.names[0], varCertificateFile.names[0])
+			e.fault(fmt.Sprintf("%s is neither PEM nor base64; a file's name goes in %s", varCertificate.names[0], varCertificateFile.names[0]))
 		}
 	}
 }
@@ -161,9 +159,9 @@ func (e *environment) chooseLogin(c *Config) {
 
 	switch {
 	case workload == on && file == "":
-		e.fault("%s is true, but %s is not set: is the pod labelled azure.workload.identity/use?", useWorkload, federatedTokenFile)
+		e.fault(fmt.Sprintf("%s is true, but %s is not set: is the pod labelled azure.workload.identity/use?", useWorkload, federatedTokenFile))
 	case workload == on && len(others) > 0 && c.OIDCTokenFile != file:
-		e.fault("%s and %v are both set, so unset one", useWorkload, others[0].by)
+		e.fault(fmt.Sprintf("%s and %v are both set, so unset one", useWorkload, others[0].by))
 	case workload == on:
 		c.OIDCTokenFile = file
 	case len(others) > 0:

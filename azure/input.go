@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
@@ -43,11 +42,6 @@ func parseURL(value string, v variable) (*url.URL, error) {
 		return nil, fmt.Errorf("%v is not an http or https URL", v)
 	}
 	return u, nil
-}
-
-func onLoopback(u *url.URL) bool {
-	addr, err := netip.ParseAddr(u.Hostname())
-	return err == nil && addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
 }
 
 // readFile reads a regular file. A pipe could block, and could not be read

@@ -13,6 +13,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
+	"github.com/credfresh/credfresh/internal/loopback"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -37,7 +38,7 @@ func (c Config) requestedOIDC() (login, error) {
 		return login{}, fmt.Errorf("%v must be one line of text", tokenVar)
 	case err != nil:
 		return login{}, err
-	case u.Scheme != "https" && !onLoopback(u):
+	case u.Scheme != "https" && !loopback.Is(u):
 		return login{}, fmt.Errorf("%v must use https, since a token is sent to it", urlVar)
 	}
 

@@ -2,9 +2,10 @@ package tokensource
 
 import (
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/credfresh/credfresh/internal/loopback"
 )
 
 // atFirstOrigin reports whether req goes to the scheme, host and port at which
@@ -34,9 +35,5 @@ func port(u *url.URL) string {
 
 // confidential reports whether a request to u is hidden from the network.
 func confidential(u *url.URL) bool {
-	if u.Scheme == "https" || strings.EqualFold(u.Hostname(), "localhost") {
-		return true
-	}
-	addr, err := netip.ParseAddr(u.Hostname())
-	return err == nil && addr.IsLoopback()
+	return u.Scheme == "https" || loopback.Is(u)
 }

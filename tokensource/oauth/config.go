@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
 	"golang.org/x/oauth2"
+
+	"github.com/credfresh/credfresh/internal/loopback"
 )
 
 // Config describes a client and its issuer. A Source copies its Config and
@@ -75,7 +76,7 @@ func (c Config) check() error {
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
 		return errors.New("Config.TokenURL must be a whole URL, such as https://login.example.com/token")
-	case u.Scheme == "http" && !c.AllowHTTP && !loopback(u.Hostname()):
+	case u.Scheme == "http" && !c.AllowHTTP && !loopback.Is(u):
 		return fmt.Errorf("will not send secrets to %s over plain HTTP; use https or set Config.AllowHTTP", u.Host)
 	case c.ClientSecret != "" && c.ClientID == "":
 		return errors.New("Config.ClientSecret is set and Config.ClientID is not")
@@ -83,9 +84,4 @@ func (c Config) check() error {
 		return fmt.Errorf("Config.AuthStyle is %d, which is none of x/oauth2's styles", c.AuthStyle)
 	}
 	return nil
-}
-
-func loopback(host string) bool {
-	addr, _ := netip.ParseAddr(host) // a name gives the zero address
-	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
 }
