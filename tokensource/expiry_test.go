@@ -83,6 +83,31 @@ func TestRepeatingATokenNeverPostponesItsExpiry(t *testing.T) {
 	})
 }
 
+func TestRepeatedCountdownTellsACorrectionFromASleep(t *testing.T) {
+	// Like a metadata server's expires_in, read against this machine's wall clock.
+	repeating := func(t *testing.T, left func(elapsed time.Duration) time.Duration) (w *world) {
+		w = worldOf(t, func(context.Context) (token, error) {
+			return token{Value: "a", Expiry: w.WallNow().Add(left(time.Since(w.start)))}, nil
+		})
+		w.token()
+		return w
+	}
+	virtual(t, "a countdown that kept running outranks a clock set forward", func(t *testing.T) {
+		w := repeating(t, func(elapsed time.Duration) time.Duration { return time.Hour - elapsed })
+		pass(10 * time.Minute)
+		w.Jump(2 * time.Hour)
+		assert.Equal(t, 50*time.Minute, w.token().Expiry.Sub(w.WallNow()))
+	})
+	for _, awake := range []time.Duration{0, 10 * time.Minute} {
+		virtual(t, "one begun anew does not outlast a sleep after "+awake.String(), func(t *testing.T) {
+			w := repeating(t, func(time.Duration) time.Duration { return time.Hour })
+			pass(awake)
+			w.Jump(2 * time.Hour)
+			assert.ErrorContains(t, expired(t, w.failure()), "the same token with a later expiry")
+		})
+	}
+}
+
 func TestNoClockKeepsADeadToken(t *testing.T) {
 	// A token on the Renewer's own wall clock, as a Source on this machine gives.
 	local := func(w **world) source {

@@ -40,12 +40,7 @@ func Make(now Instant, c Claim, prev *Plan, rules Rules, draw float64) Plan {
 	p, left := measure(now, c, rules)
 	if prev != nil && !prev.Assumed && !p.Assumed {
 		p.Lifetime, draw = prev.Lifetime, 0
-		left = min(p.stated.Sub(now.Wall()), prev.End.mono.Sub(now.mono))
-		// An expiry that stands still is a date, and outranks a wall clock that
-		// has since been corrected. One that moves is a countdown begun anew.
-		if !p.stated.Equal(prev.stated) {
-			left = min(left, now.Until(prev.End))
-		}
+		left = prev.leftOnRepeat(now, p.stated)
 	}
 	left = max(left, -longest)
 
@@ -61,6 +56,19 @@ func Make(now Instant, c Claim, prev *Plan, rules Rules, draw float64) Plan {
 	usable := left - p.Margin()
 	p.Renew, p.Cutoff, p.End = now.Add(min(max(wait, shortest), usable)), now.Add(usable), now.Add(left)
 	return p
+}
+
+// leftOnRepeat returns what is left of p's token, which its source has just
+// given again with the stated expiry.
+func (p Plan) leftOnRepeat(now Instant, stated time.Time) time.Duration {
+	claimed, counted := stated.Sub(now.Wall()), p.End.mono.Sub(now.mono)
+	// A date that stands still, or a countdown that has kept running, outranks
+	// a wall clock that has since been corrected. A countdown begun anew does not.
+	keptRunning := claimed <= counted+p.rounding() && claimed < p.Lifetime-p.rounding()
+	if stated.Equal(p.stated) || keptRunning {
+		return min(claimed, counted)
+	}
+	return min(claimed, now.Until(p.End))
 }
 
 // measure finds the token's lifetime and what is left of it. A lifetime is
@@ -119,8 +127,11 @@ func (p Plan) Worthwhile(now Instant) bool { return now.Until(p.Cutoff) >= short
 // EndsWith reports whether both plans end at one moment, give or take the
 // rounding of a countdown.
 func (p Plan) EndsWith(other Plan) bool {
-	return p.End.Until(other.End).Abs() <= min(2*time.Second, p.Lifetime/4)
+	return p.End.Until(other.End).Abs() <= p.rounding()
 }
+
+// rounding returns how far two readings of one countdown may disagree.
+func (p Plan) rounding() time.Duration { return min(2*time.Second, p.Lifetime/4) }
 
 // Expiry returns End as a date: the source's own, unless that was corrected.
 func (p Plan) Expiry() time.Time {
