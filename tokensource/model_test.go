@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"log/slog"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,11 +66,12 @@ func TestRenewerMatchesTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := model{lifetime: time.Duration(rapid.IntRange(20, 4*3600).Draw(t, "lifetime")) * time.Second}
-			issuer, fetches := tokentest.NewIssuer(script{Lifetime: m.lifetime}), 0
+			issuer := tokentest.NewIssuer(script{Lifetime: m.lifetime})
+			var fetches atomic.Int64
 			r := tokensource.New(issuer, tokensource.WithLogger(slog.New(slog.DiscardHandler)),
 				tokensource.WithObserver(func(e tokensource.Event) {
 					if e.Kind == tokensource.EventRenewed {
-						fetches++
+						fetches.Add(1)
 					}
 				}))
 			defer r.Close()
@@ -116,7 +118,7 @@ func TestRenewerMatchesTheModel(t *testing.T) {
 						m.loggedOut, m.used = false, false
 					}
 				},
-				"": func(t *rapid.T) { require.Equal(t, m.fetches, fetches) },
+				"": func(t *rapid.T) { require.Equal(t, m.fetches, int(fetches.Load())) },
 			})
 		})
 	})
