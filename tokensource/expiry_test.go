@@ -153,3 +153,33 @@ func TestFastClockIsNamedAndCausesNoStorm(t *testing.T) {
 		assert.LessOrEqual(t, len(w.fetches()), 12)
 	})
 }
+
+func TestTokenThatExpiresOnItsWayIsAskedForAgain(t *testing.T) {
+	// delayed holds up each of its first n tokens after issuing it.
+	delayed := func(t *testing.T, n int, delay func(*world)) (w *world) {
+		w = worldOf(t, func(context.Context) (token, error) {
+			now := w.WallNow()
+			if len(w.fetches()) <= n {
+				delay(w)
+			}
+			return token{Value: now.String(), IssuedAt: now, Expiry: now.Add(time.Second)}, nil
+		})
+		return w
+	}
+	stall := func(*world) { time.Sleep(2 * time.Second) }
+	for name, delay := range map[string]func(*world){
+		"the process stalls": stall,
+		"the machine sleeps": func(w *world) { w.Jump(8 * time.Hour) },
+	} {
+		virtual(t, name, func(t *testing.T) {
+			w := delayed(t, 1, delay)
+			assert.True(t, w.token().Expiry.After(w.WallNow()))
+			assert.Len(t, w.fetches(), 2)
+		})
+	}
+	virtual(t, "but not for ever", func(t *testing.T) {
+		w := delayed(t, 1000, stall)
+		took := timed(func() { assert.ErrorContains(t, w.failure(), "expired while it was being fetched") })
+		assert.LessOrEqual(t, took, 32*time.Second, "the retry budget and one last fetch")
+	})
+}

@@ -17,7 +17,7 @@ import (
 
 // A flight is a running fetch.
 type flight struct {
-	began      time.Time
+	began      lifetime.Instant
 	cancel     context.CancelFunc
 	done       chan struct{} // closed once the Source has returned or been abandoned
 	secondHand atomic.Bool   // the Source answered from a store
@@ -30,7 +30,7 @@ type flight struct {
 // startFetch needs mu held and no fetch running.
 func (r *Renewer[T]) startFetch(now lifetime.Instant) {
 	ctx, cancel := context.WithTimeout(context.Background(), r.fetchTimeout)
-	f := &flight{began: now.Mono(), cancel: cancel, done: make(chan struct{})}
+	f := &flight{began: now, cancel: cancel, done: make(chan struct{})}
 	ctx = secondhand.Watch(lifetime.WithRules(fetchlog.With(ctx, r.log()), r.rules), &f.secondHand)
 	r.flight = f
 	go func() {
@@ -118,10 +118,10 @@ func (r *Renewer[T]) land(f *flight, got answer[T], now lifetime.Instant) *notic
 	}
 	var next *grant[T]
 	if got.failure == nil {
-		next, got.failure = r.appraise(got.token, now)
+		next, got.failure = r.appraise(got.token, f.began, now)
 	}
 
-	e, warn := Event{Duration: now.Mono().Sub(f.began)}, false
+	e, warn := Event{Duration: now.Mono().Sub(f.began.Mono())}, false
 	switch {
 	case got.failure != nil:
 		warn = r.addFailure(got.failure, now)
@@ -143,7 +143,7 @@ func (r *Renewer[T]) land(f *flight, got answer[T], now lifetime.Instant) *notic
 }
 
 // appraise plans for a token that has just arrived, or says why it is no use.
-func (r *Renewer[T]) appraise(token Token[T], now lifetime.Instant) (*grant[T], *failure) {
+func (r *Renewer[T]) appraise(token Token[T], asked, now lifetime.Instant) (*grant[T], *failure) {
 	var prev *lifetime.Plan
 	held := r.held.Load()
 	if held != nil && held.token.same(token) {
@@ -160,6 +160,9 @@ func (r *Renewer[T]) appraise(token Token[T], now lifetime.Instant) (*grant[T], 
 	switch {
 	case !now.Before(plan.End) && prev != nil && token.Expiry.After(now.Wall()):
 		return nil, &failure{cause: errPostponed, fatal: true, ended: &ExpiredTokenError{}}
+	case !now.Before(plan.End) && plan.Expiry().After(asked.Wall()):
+		// A stall or a sleep in mid-fetch says nothing about the login.
+		return nil, &failure{cause: errors.New("the token expired while it was being fetched"), answered: true}
 	case !now.Before(plan.End):
 		return nil, deadOnArrival(plan.Expiry(), now.Wall(), token.Hint)
 	case !plan.Worthwhile(now):

@@ -88,7 +88,7 @@ func (r *Renewer[T]) advance(ctx context.Context, w *waiter[T], now lifetime.Ins
 			return step[T]{}
 		}
 		// There is little hope in this fetch, so it gets a moment and no more.
-		if limit := later(deadline, r.flight.began.Add(attemptGap)); t.Before(limit) {
+		if limit := later(deadline, r.flight.began.Mono().Add(attemptGap)); t.Before(limit) {
 			return step[T]{wakeAt: limit}
 		}
 	case replacing && w.patient && !w.tried && r.trouble == nil && !r.outage.futile:
