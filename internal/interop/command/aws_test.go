@@ -48,7 +48,8 @@ func keysFile(keys awssdk.Credentials) string {
 func onFakeAWS(t *testing.T, cloud *fakeaws.Cloud) *shell {
 	server := cloud.Listen()
 	t.Cleanup(server.Close)
-	sh := newShell(t, "AWS_ENDPOINT_URL="+server.URL, "AWS_ENDPOINT_URL_STS="+server.URL, "AWS_REGION="+fakeaws.Region)
+	sh := newShell(t, "AWS_ENDPOINT_URL="+server.URL, "AWS_ENDPOINT_URL_STS="+server.URL,
+		"AWS_REGION="+fakeaws.Region, "AWS_DEFAULT_REGION="+fakeaws.Region) // version 1 of the CLI reads only the second
 	return sh.with("AWS_SHARED_CREDENTIALS_FILE=" + sh.path("credentials"))
 }
 
