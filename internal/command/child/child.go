@@ -63,6 +63,7 @@ func Run(spec Spec) (Result, error) {
 			relay.pass(sig)
 		case <-stop:
 			stop = nil
+			relay.catchUp()
 			stopped = !relay.ending && relay.interrupt() == nil
 		case <-exited:
 			result := relay.outcome()

@@ -115,6 +115,18 @@ func TestStopAddsNoInterruptToCtrlC(t *testing.T) {
 	assert.Contains(t, j.seen, "stopped: false")
 }
 
+func TestStopAddsNoInterruptToOneThatReachesTheWrapperLate(t *testing.T) {
+	j := start(t, onTerminal, wrapper(reporter...))
+	j.signalWrapper(syscall.SIGSTOP) // so that it meets both at once, as on a busy machine
+	j.send(ctrlC)
+	j.expect("signal: interrupt")
+	require.NoError(t, j.stop.Close())
+	j.signalWrapper(syscall.SIGCONT)
+	time.Sleep(300 * time.Millisecond) // a real process must notice
+	assert.Equal(t, 1, j.finish(syscall.SIGINT))
+	assert.Contains(t, j.seen, "stopped: false")
+}
+
 func TestCtrlCThatKillsTheProgramKillsTheWrapperAlike(t *testing.T) {
 	j := start(t, onTerminal, wrapper("sh", "-c", "echo ready; exec cat"))
 	j.send("line\n")

@@ -81,6 +81,15 @@ func (r *relay) pass(first os.Signal) {
 	}
 }
 
+// catchUp waits for this process's copy of a signal that the program may
+// already have, so that ending is up to date.
+func (r *relay) catchUp() {
+	time.Sleep(settle)
+	if len(r.signals) > 0 {
+		r.pass(<-r.signals)
+	}
+}
+
 func (r *relay) interrupt() error { return r.cmd.Process.Signal(unix.SIGINT) }
 
 func (r *relay) outcome() Result {

@@ -40,6 +40,9 @@ func (r *relay) pass(sig os.Signal) {
 	}
 }
 
+// catchUp has nothing to wait for: a stoppable program hears only this process.
+func (r *relay) catchUp() {}
+
 func (r *relay) interrupt() error {
 	return windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(r.cmd.Process.Pid))
 }
