@@ -157,13 +157,13 @@ func (r *Renewer[T]) appraise(token Token[T], asked, now lifetime.Instant) (*gra
 		Text:     token.text(),
 	}, prev, r.rules, rand.Float64())
 
-	switch {
-	case !now.Before(plan.End) && prev != nil && token.Expiry.After(now.Wall()):
+	switch dead := !now.Before(plan.End); {
+	case dead && prev != nil && token.Expiry.After(now.Wall()):
 		return nil, &failure{cause: errPostponed, fatal: true, ended: &ExpiredTokenError{}}
-	case !now.Before(plan.End) && plan.Expiry().After(asked.Wall()):
+	case dead && plan.Expiry().After(asked.Wall()):
 		// A stall or a sleep in mid-fetch says nothing about the login.
 		return nil, &failure{cause: errors.New("the token expired while it was being fetched"), answered: true}
-	case !now.Before(plan.End):
+	case dead:
 		return nil, deadOnArrival(plan.Expiry(), now.Wall(), token.Hint)
 	case !plan.Worthwhile(now):
 		// Some caches let go of a token only in its last seconds, so this passes.
