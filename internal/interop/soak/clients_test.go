@@ -32,7 +32,7 @@ import (
 // A call makes one request.
 type call func(context.Context) error
 
-// clients returns a call through each package, and a function that closes all.
+// clients returns a call through each Source, and a function that closes all.
 func clients(t *testing.T, s servers, observe tokensource.Option) (map[string]call, func()) {
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(s.Certificate))

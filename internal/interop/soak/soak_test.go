@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package soak_test runs every package at once over real sockets, on tokens
+// Package soak_test runs the main Sources at once over real sockets, on tokens
 // that last a second, and looks for failures and leaks.
 package soak_test
 
