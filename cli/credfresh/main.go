@@ -10,7 +10,7 @@ package main
 import (
 	"os"
 
-	"github.com/credfresh/credfresh/internal/command"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/command"
 )
 
 // version is set for a release with -ldflags "-X main.version=v1.2.3".

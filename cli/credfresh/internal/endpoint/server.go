@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/command/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 )
 
 // A Server hands credentials to whoever shows one of its secrets.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/credfresh/credfresh/internal/command/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 )
 
 // callersVariable lists the runs that are waiting for this process's credential.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/credfresh/credfresh/cli"
-	"github.com/credfresh/credfresh/internal/command/cache"
-	"github.com/credfresh/credfresh/internal/command/words"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/cache"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/words"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/command/words"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/words"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

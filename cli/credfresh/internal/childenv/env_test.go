@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/azure"
-	"github.com/credfresh/credfresh/internal/command/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 )
 
 const marker = "FwoGZXIvYXdzEBYaDHMARKERmarker0123456789abcdefgh"

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/aws"
-	"github.com/credfresh/credfresh/internal/command/output"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/output"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

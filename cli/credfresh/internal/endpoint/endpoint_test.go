@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/aws"
-	"github.com/credfresh/credfresh/internal/command/childenv"
-	"github.com/credfresh/credfresh/internal/command/endpoint"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/endpoint"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

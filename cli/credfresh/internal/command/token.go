@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/credfresh/credfresh/aws"
-	"github.com/credfresh/credfresh/internal/command/cache"
-	"github.com/credfresh/credfresh/internal/command/output"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/cache"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/output"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

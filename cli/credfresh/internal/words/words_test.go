@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/credfresh/credfresh/internal/command/words"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/words"
 )
 
 func TestSplitAgreesWithARealShell(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 
-	"github.com/credfresh/credfresh/internal/command/child"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
 )
 
 // The test binary plays both a wrapper and the program inside it.

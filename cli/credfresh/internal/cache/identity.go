@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/command/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 )
 
 // An Identity is a request for a token, as the flags gave it.

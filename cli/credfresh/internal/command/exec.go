@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/credfresh/credfresh/internal/command/child"
-	"github.com/credfresh/credfresh/internal/command/childenv"
-	"github.com/credfresh/credfresh/internal/command/endpoint"
-	"github.com/credfresh/credfresh/internal/command/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/endpoint"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

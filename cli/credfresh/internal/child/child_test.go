@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/credfresh/credfresh/internal/command/child"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/credfresh/credfresh/internal/command/child"
-	"github.com/credfresh/credfresh/internal/command/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 )
 
 // An ending is an error that sets the exit code. Any other error of a

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/command/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/command/output"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/output"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

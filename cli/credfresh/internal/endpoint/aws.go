@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/credfresh/credfresh/aws"
-	"github.com/credfresh/credfresh/internal/command/output"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/output"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
