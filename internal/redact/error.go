@@ -2,63 +2,101 @@ package redact
 
 import (
 	"errors"
+	"reflect"
 	"strconv"
 	"strings"
-	"unicode"
-)
-
-const (
-	// longestError keeps an error that quotes a whole page from holding up a
-	// fetch while it is masked, and from filling the log.
-	longestError = 16 << 10
-	cutNote      = " [cut at 16 KiB]"
 )
 
 // Error returns err itself if neither it nor any error that it wraps shows a
 // secret or is over 16 KiB long. Otherwise it returns a stand-in with masked
-// and shortened text. errors.Is and errors.As still see through the stand-in,
-// but it does not unwrap, so that code which prints each cause in turn finds
-// nothing.
+// and shortened text.
+//
+// The stand-in does not unwrap, so code that prints each cause in turn finds
+// nothing. errors.Is and errors.As see through it, so every mark still counts.
+// Where errors.As finds one of this module's errors, it gets a masked copy.
 func Error(err error, known ...string) error {
-	if clean(err, known) {
+	return maskerOf(known).error(err)
+}
+
+// Reword returns a stand-in for err, as [Error] does, that says text instead:
+// masked, on one line with no full stop, and cut to limit bytes.
+func Reword(err error, text string, limit int, known ...string) error {
+	m := maskerOf(known)
+	return m.standIn(err, Head(strings.TrimSuffix(Line(m.mask(text)), "."), limit))
+}
+
+// A masker holds the rules by which one error, and all inside it, is masked.
+type masker struct {
+	mask    func(text string) string
+	shorten func(masked string) string // only for text that mask has changed
+}
+
+func maskerOf(known []string) masker {
+	return masker{
+		mask:    func(text string) string { return maskStart(text, known) },
+		shorten: func(text string) string { return text },
+	}
+}
+
+func (m masker) text(text string) string {
+	if masked := m.mask(text); masked != text {
+		return m.shorten(masked)
+	}
+	return text
+}
+
+func (m masker) error(err error) error {
+	if m.clean(err) {
 		return err
 	}
-	return &masked{text: shortened(err.Error(), known), original: func() error { return err }}
+	// Masking our own error field by field keeps the hint at its end, and makes
+	// the stand-in read the same as the copy that errors.As finds.
+	return m.standIn(err, m.text(m.copyIfOurs(err).Error()))
 }
 
-// shortened masks the start of text. It cuts between words, and after masking
-// the known secrets, since half a secret might not be recognised.
-func shortened(text string, known []string) string {
-	if text = maskKnown(text, known); len(text) <= longestError {
-		return Text(text)
-	}
-	end := strings.LastIndexFunc(text[:longestError], unicode.IsSpace)
-	return strings.TrimSpace(Text(text[:max(end, 0)]) + cutNote)
-}
-
-func clean(err error, known []string) bool {
+// clean reports whether err and all that it wraps can be shown as they are.
+func (m masker) clean(err error) bool {
 	if err == nil {
 		return true
 	}
-	if text := err.Error(); len(text) > longestError || Text(text, known...) != text {
+	if text := err.Error(); m.mask(text) != text {
 		return false
 	}
 	if tree, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, branch := range tree.Unwrap() {
-			if !clean(branch, known) {
+			if !m.clean(branch) {
 				return false
 			}
 		}
 	}
-	return clean(errors.Unwrap(err), known)
+	return m.clean(errors.Unwrap(err))
 }
 
-type masked struct {
-	text     string
-	original func() error // a function, which no dump by reflection can look into
+func (m masker) standIn(err error, text string) error {
+	return &standIn{text, func() (masker, error) { return m, err }}
 }
 
-func (m *masked) Error() string        { return m.text }
-func (m *masked) GoString() string     { return strconv.Quote(m.text) }
-func (m *masked) Is(target error) bool { return errors.Is(m.original(), target) }
-func (m *masked) As(target any) bool   { return errors.As(m.original(), target) }
+type standIn struct {
+	text   string
+	hidden func() (masker, error) // a function, which no dump by reflection can look into
+}
+
+func (s *standIn) Error() string    { return s.text }
+func (s *standIn) GoString() string { return strconv.Quote(s.text) }
+
+func (s *standIn) Is(target error) bool {
+	_, original := s.hidden()
+	return errors.Is(original, target)
+}
+
+func (s *standIn) As(target any) bool {
+	m, original := s.hidden()
+	if !errors.As(original, target) {
+		return false
+	}
+	result := reflect.ValueOf(target).Elem()
+	if found, ok := result.Interface().(error); ok && !m.clean(found) {
+		result.Set(reflect.ValueOf(m.copyIfOurs(found)))
+	}
+	return true
+}

@@ -1,4 +1,5 @@
-// Package redact takes secrets out of text that other programs wrote.
+// Package redact makes what other programs wrote fit to stand in an error or
+// a log: with no secrets and, where it is quoted, on one short line.
 //
 // It is a second line of defence. What is known to hold a secret, such as a
 // command's standard output or a token reply, is never quoted at all.
@@ -6,6 +7,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -49,7 +51,8 @@ func Text(s string, known ...string) string {
 }
 
 func maskKnown(s string, known []string) string {
-	for _, secret := range known {
+	// The longest go first, or one that holds another would be left in part.
+	for _, secret := range slices.SortedFunc(slices.Values(known), func(a, b string) int { return len(b) - len(a) }) {
 		if len(secret) >= shortestSecret {
 			s = strings.ReplaceAll(s, secret, Mask)
 		}
