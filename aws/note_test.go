@@ -34,6 +34,7 @@ func TestNotesAsToolsWriteThem(t *testing.T) {
 			"expiration = 2000/01/01 05:00:00+02",
 			"expiration = 2000-01-01 00:00:00 -0300 -03 m=+3600.1",
 			"expiration = Sat, 01 Jan 2000 03:00:00 GMT",
+			"expiration = 1/1/2000 3:00:00 AM +00:00",
 			"expiration = Sat Jan  1 03:00:00 UTC 2000",
 			"expiration = 1999-01-01T00:00:00Z\naws_expiration = 2000-01-01T03:00:00Z",
 			"aws_expiration = 2000-01-01T03:00:00Z\n[other]\naws_expiration = 2000-01-01T09:00:00Z",

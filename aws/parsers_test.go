@@ -14,10 +14,14 @@ func FuzzNote(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, reading := range (note{text: text}).readings(time.FixedZone("", 3600)) {
-			again := note{text: reading.Format(time.RFC3339Nano)}.readings(time.UTC)
-			require.Len(t, again, 1)
-			assert.True(t, reading.Equal(again[0]))
+		for _, now := range []time.Time{time.Unix(0, 0), time.Unix(1<<40, 0)} { // for the first reading, and the last
+			reading, _ := note{text: text}.expiry(now.In(time.FixedZone("", 3600)))
+			if reading.Year() < 0 || reading.Year() > 9999 {
+				continue // RFC 3339 cannot write it
+			}
+			again, guess := note{text: reading.Format(time.RFC3339Nano)}.expiry(now)
+			require.False(t, guess)
+			assert.True(t, reading.Equal(again))
 		}
 	})
 }

@@ -61,8 +61,8 @@ func readProcessReply(stdout []byte) (token, error) {
 	}
 	expiration := note{text: reply.Expiration}
 	t.Expiry, t.ExpiryAssumed = expiration.expiry(time.Now())
-	if expiration.unreadable() {
-		return fail("its Expiration is not a date like 2030-01-02T15:04:05Z")
+	if err := expiration.check(); err != nil {
+		return fail("its Expiration " + err.Error())
 	}
 	return t, nil
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
@@ -34,7 +33,7 @@ func classify(err error, secrets []string) error {
 		return &tokensource.ExpiredTokenError{Err: err, Hint: hintLogIn}
 	}
 	if r, ok := replyIn(err); ok {
-		return r.classify(reword(err, r.String(), secrets))
+		return r.classify(redact.Reword(err, r.String(), longestReason, secrets...))
 	}
 
 	// azidentity has flattened the cause, so only text is left to go by.
@@ -42,7 +41,7 @@ func classify(err error, secrets []string) error {
 	text = quotedReply.ReplaceAllString(text, "the reply is not the expected JSON")
 	_, fromSDK := errors.AsType[*azidentity.AuthenticationFailedError](err)
 	if fromSDK || len(secrets) > 0 {
-		err = reword(err, text, secrets)
+		err = redact.Reword(err, text, longestReason, secrets...)
 	}
 	return sortByText(text).apply(err)
 }
@@ -114,23 +113,3 @@ func (r reply) classify(err error) error {
 	}
 	return o.apply(err)
 }
-
-// reword returns an error with the given text, made safe and short.
-func reword(err error, text string, secrets []string) error {
-	text = redact.Text(text[:min(len(text), 16*longestReason)], secrets...)
-	text = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")
-	if len(text) > longestReason {
-		text = strings.ToValidUTF8(text[:longestReason], "") + "..."
-	}
-	return &reworded{text, func() error { return err }}
-}
-
-// A reworded error lets errors.As find azidentity's own, but does not unwrap
-// to it, since that prints the issuer's whole reply.
-type reworded struct {
-	text     string
-	original func() error // a function, which no dump by reflection can look into
-}
-
-func (e *reworded) Error() string      { return e.text }
-func (e *reworded) As(target any) bool { return errors.As(e.original(), target) }

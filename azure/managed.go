@@ -25,6 +25,7 @@ const (
 // managedIdentity returns the login of the identity that the platform provides.
 func (c Config) managedIdentity() (login, error) {
 	options := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: c.ClientOptions}
+	options.PerCallPolicies = append(slices.Clip(options.PerCallPolicies), policyFunc(respellExpiry))
 	switch {
 	case strings.HasPrefix(c.ClientID, "/"):
 		options.ID = azidentity.ResourceID(c.ClientID)
@@ -36,7 +37,7 @@ func (c Config) managedIdentity() (login, error) {
 		if err != nil {
 			return login{}, err
 		}
-		options.PerCallPolicies = append(slices.Clip(options.PerCallPolicies), otherIMDS(endpoint))
+		options.PerCallPolicies = append(options.PerCallPolicies, otherIMDS(endpoint))
 	}
 	inner, err := azidentity.NewManagedIdentityCredential(options)
 	return managedIdentityLogin(inner), err

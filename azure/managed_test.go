@@ -128,3 +128,23 @@ func TestAMissingIdentityFailsAtOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAPlatformsExpiryIsReadHoweverItIsSpelled(t *testing.T) {
+	for _, field := range []string{ // virtual time starts at 2000-01-01T00:00:00Z
+		`"expires_on":"3/4/2000 8:01:28 PM +00:00"`,
+		`"expires_on":"3\/4\/2000 8:01:28 PM \u002B00:00"`,
+		`"expires_on":"03/04/2000 20:01:28 +00:00","expires_in":"60"`,
+		`"expires_on":"03/04/2000 20:01:28"`, // which azidentity reads itself
+		`"expires_in":"5515288.5"`,
+		`"expires_in":952200088`,
+	} {
+		inWorld(t, func(w *world) {
+			w.Handle("GET /identity", http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+				fmt.Fprintf(out, `{"access_token":"A","token_type":"Bearer",%s}`, field)
+			}))
+			setenv(w, env{"MSI_ENDPOINT": identityURL, "MSI_SECRET": "secret"})
+			token := w.token(w.envLogin(), armRequest)
+			assert.WithinDuration(w, time.Date(2000, 3, 4, 20, 1, 28, 0, time.UTC), token.ExpiresOn, time.Minute, field)
+		})
+	}
+}

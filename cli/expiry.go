@@ -3,11 +3,15 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
-	"strconv"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/date"
 )
+
+var errNoZone = errors.New("is not a date with a time zone, such as 2026-07-01T11:00:00Z")
 
 // expiryFields are the names under which tools state an expiry.
 type expiryFields struct {
@@ -27,8 +31,8 @@ type scalar string
 func (s *scalar) UnmarshalJSON(value []byte) error {
 	content := string(value)
 	_ = json.Unmarshal(value, &content) // if it is no string, it stays as written
-	switch content = strings.ToUpper(strings.TrimSpace(content)); content {
-	case "NULL", "NONE", "N/A", "0", "0.0", "0001-01-01T00:00:00Z":
+	switch strings.ToUpper(strings.TrimSpace(content)) {
+	case "", "NULL", "NONE", "N/A", "0", "0.0", "0001-01-01T00:00:00Z":
 		content = ""
 	}
 	*s = scalar(content)
@@ -40,7 +44,7 @@ func (s *scalar) UnmarshalJSON(value []byte) error {
 //
 // A date comes before expires_in, which a tool may repeat from its cache.
 func (d document) expiry(out output, exp, iat time.Time) (time.Time, error) {
-	var unread string
+	var unread replyError
 	for _, field := range []struct {
 		name  string
 		value scalar
@@ -53,65 +57,29 @@ func (d document) expiry(out output, exp, iat time.Time) (time.Time, error) {
 		{"token_expiry", d.Credential.TokenExpiry},
 		{"expirationTimestamp", d.Status.ExpirationTimestamp},
 	} {
-		if instant, ok := parseInstant(string(field.value)); ok {
+		if field.value == "" {
+			continue
+		}
+		stated, err := date.Parse(string(field.value))
+		if instant, ok := stated.Instant(); ok {
 			return instant, nil
 		}
-		if field.value != "" {
-			unread = cmp.Or(unread, field.name)
-		}
+		unread = cmp.Or(unread, replyError(fmt.Sprintf("printed a token whose %s %v", field.name, cmp.Or(err, errNoZone))))
 	}
-	wall, err := time.Parse(time.DateTime, strings.Replace(string(d.ExpiresOn), "T", " ", 1))
-	if err == nil && out.zone != nil {
-		local := localExpiry(wall, out.zone, out.started, exp)
+	if wall, err := date.Parse(string(d.ExpiresOn)); err == nil && out.zone != nil {
+		local := localExpiry(wall.In(out.zone), out.started, exp)
 		if inAnotherZone(local, out.started, exp, iat) {
 			return exp, nil
 		}
 		return local, nil
 	}
-	if in := cmp.Or(d.ExpiresIn, d.ExpiresInCamel); in != "" {
-		seconds, err := strconv.ParseFloat(string(in), 64)
-		if err != nil || !(seconds > 0) {
-			return time.Time{}, replyError("printed an expires_in that is not a positive number of seconds")
-		}
-		const century = 100 * 365 * 24 * 60 * 60 // well inside a Duration
-		return out.started.Add(time.Duration(min(seconds, century) * float64(time.Second))), nil
-	}
-	if unread != "" && exp.IsZero() {
-		return time.Time{}, replyError("printed a token whose " + unread + " is neither seconds since 1970 nor a date with a time zone, such as 2026-07-01T11:00:00Z")
+	switch lifetime, err := date.Lifetime(string(cmp.Or(d.ExpiresIn, d.ExpiresInCamel)), out.started); {
+	case err != nil:
+		return time.Time{}, replyError("printed an expires_in that " + err.Error())
+	case lifetime > 0:
+		return out.started.Add(lifetime), nil
+	case unread != "" && exp.IsZero():
+		return time.Time{}, unread
 	}
 	return time.Time{}, nil
-}
-
-var (
-	instantLayouts = []string{
-		"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00",
-		"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07",
-		"2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 -0700 MST", "2006-01-02 15:04:05 UTC",
-		time.RFC1123Z, "Mon, 02 Jan 2006 15:04:05 GMT",
-	}
-	dotNetDate = regexp.MustCompile(`^/DATE\((\d+)(?:[+-]\d{4})?\)/$`) // Windows PowerShell
-)
-
-// parseInstant reads a time that means the same in every zone.
-func parseInstant(value string) (time.Time, bool) {
-	if value == "" {
-		return time.Time{}, false
-	}
-	if n, err := strconv.ParseFloat(dotNetDate.ReplaceAllString(value, "$1"), 64); err == nil {
-		// From 2001 on, seconds and milliseconds cannot be confused with each
-		// other, or with a lifetime or a date written as digits.
-		switch {
-		case 1e9 <= n && n < 1e11:
-			return time.Unix(int64(n), 0), true
-		case 1e12 <= n && n < 1e13:
-			return time.UnixMilli(int64(n)), true
-		}
-		return time.Time{}, false
-	}
-	for _, layout := range instantLayouts {
-		if instant, err := time.Parse(layout, value); err == nil {
-			return instant, true
-		}
-	}
-	return time.Time{}, false
 }

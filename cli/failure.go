@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -72,7 +73,7 @@ func diagnose(out output) (symptom, string) {
 	// Some commands report failure on stdout, which may be searched but, an
 	// error's number apart, not quoted.
 	stdout := out.stdout[:min(len(out.stdout), keptStderr)]
-	said := lastWords(out.stderr)
+	said := redact.Tail(out.stderr, maxQuote)
 	if at := aadstsNumber.FindStringIndex(out.stderr); at != nil {
 		said = lineAround(out.stderr, at[0])
 	} else {
@@ -93,7 +94,7 @@ func diagnose(out output) (symptom, string) {
 func lineAround(text string, i int) string {
 	start := max(strings.LastIndexByte(text[:i], '\n')+1, i-maxQuote/2)
 	line, _, _ := strings.Cut(text[start:], "\n")
-	return strings.TrimSuffix(firstWords(strings.TrimPrefix(line, "ERROR: ")), ".")
+	return strings.TrimSuffix(redact.Head(strings.TrimPrefix(line, "ERROR: "), maxQuote), ".")
 }
 
 func (p Program) mark(err error, found symptom, out output) error {

@@ -116,6 +116,8 @@ func TestWhatIsNotATokenIsAnError(t *testing.T) {
 		`{"token":"a","expiry":"` + secret + `"}`:                  "whose expiry is",
 		`{"token":"a","expires_at":"2099-07-01 11:00:00"}`:         "with a time zone",
 		`{"token":"a","expiresOn":"01/07/2099 11:00"}`:             "whose expiresOn is",
+		`{"token":"a","expiresOn":"7/1/2099 11:00:00 AM"}`:         "its day or its month",
+		`{"token":"a","expiry":"2099-07-01 11:00:00 CST"}`:         "abbreviation",
 		`{"token":"a","expires_on":3600}`:                          "whose expires_on is",
 		"{\"errors\": [\n\"quota_exceeded_try_again_later\"\n]}":   "JSON with no access_token",
 		"{\"scopes\": [\n\"" + secret + "\"\n]}":                   "JSON with no access_token",
@@ -154,6 +156,13 @@ func TestExpiresIn(t *testing.T) {
 	assert.True(t, token.Expiry.After(time.Now()), "a huge lifetime must not overflow")
 }
 
+func TestExpiresInThatHoldsADateIsReadAsOne(t *testing.T) {
+	want := time.Now().Add(time.Hour).Truncate(time.Second)
+	token, err := printing(t, fmt.Sprintf(`{"access_token":"A","expires_in":%d}`, want.Unix()))
+	require.NoError(t, err)
+	assert.Equal(t, want.UTC(), token.Expiry.UTC())
+}
+
 func TestUnknownExpiryIsLeftToTheRenewer(t *testing.T) {
 	for _, field := range []string{`"expires_in":0`, `"expires_in":null`, `"other":1`, `"expiry":"0001-01-01T00:00:00Z"`} {
 		token, err := printing(t, `{"access_token":"A",`+field+`}`)
@@ -179,6 +188,7 @@ func TestDateSpellings(t *testing.T) {
 	for _, date := range []string{
 		"2099-07-01t11:00:00z", "2099-07-01T11:00:00.000+00:00", "2099-07-01 16:30:00+0530", "2099-07-01 13:00:00 +0200 CEST",
 		"2099-07-01 11:00:00 UTC", "Wed, 01 Jul 2099 11:00:00 GMT", " 4086586800 ", "4086586800000", "4086586800.25",
+		"7/1/2099 11:00:00 AM +00:00", "Wed Jul  1 11:00:00 UTC 2099",
 	} {
 		token, err := printing(t, `{"token":"A","expires_at":"`+date+`"}`, "TZ=Asia/Tokyo")
 		require.NoError(t, err, date)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -64,12 +65,12 @@ func (p Program) Source() tokensource.Source[string] {
 // it printed, less any byte-order mark and colour codes.
 //
 // parse marks its errors as a [tokensource.Source] does. It should not quote
-// stdout; if it does, whatever could be a secret is masked.
+// stdout; if it does, whatever could be a secret is masked and the marks stay.
 func Parsed[T any](p Program, parse func(stdout []byte) (tokensource.Token[T], error)) tokensource.Source[T] {
 	return newSource(p, func(out output) (tokensource.Token[T], error) {
 		token, err := parse([]byte(out.stdout))
 		if err != nil {
-			return tokensource.Token[T]{}, withoutOutput(err, out.stdout)
+			return tokensource.Token[T]{}, redact.ParseError(err, out.stdout, maxQuote)
 		}
 		return token, nil
 	})

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -83,7 +84,7 @@ func (p Program) run(ctx context.Context) (output, error) {
 		return output{}, tokensource.Permanent(fmt.Errorf("%s %w", p.base(), errTooLong))
 	}
 	out.stdout = plainText(stdout.kept)
-	out.stderr = maskStderr(stderr.text(), out.stdout, secretsIn(slices.Concat(cmd.Env, p.Args)))
+	out.stderr = maskStderr(stderr.text(), out.stdout, slices.Concat(cmd.Env, p.Args))
 
 	switch state := cmd.ProcessState; {
 	case state == nil:
@@ -123,7 +124,7 @@ func (p Program) interrupted(cause error, out output) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		what = "did not finish in " + time.Since(out.started).Round(100*time.Millisecond).String()
 	}
-	if said := lastWords(out.stderr); said != "" {
+	if said := redact.Tail(out.stderr, maxQuote); said != "" {
 		what += fmt.Sprintf(", having said %q", said) // often a prompt that nobody saw
 	}
 	return fmt.Errorf("%s %s: %w", p.base(), what, cause)

@@ -3,11 +3,14 @@
 package cli_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,6 +79,27 @@ func TestParserErrorKeepsItsClassAndLosesTheOutput(t *testing.T) {
 		requireFailure(t, err, class, `cannot read "Expiration [redacted]`)
 		assertNoSecret(t, err)
 	}
+}
+
+func TestParserErrorKeepsItsPauseAndLosesTheOutput(t *testing.T) {
+	_, err := cli.Parsed(sh("echo "+plainSecret), func(stdout []byte) (tokensource.Token[int], error) {
+		return tokensource.Token[int]{}, tokensource.RetryAfter(fmt.Errorf("cannot read %q", stdout), 7*time.Second)
+	}).Token(t.Context())
+	assertNoSecret(t, err)
+
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		renewer := tokensource.New(tokensource.Func[int](func(context.Context) (tokensource.Token[int], error) {
+			if time.Since(began) == 0 {
+				return tokensource.Token[int]{}, err
+			}
+			return tokensource.Token[int]{Value: 1}, nil
+		}))
+		defer renewer.Close()
+		_, err := renewer.Token(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, 7*time.Second, time.Since(began))
+	})
 }
 
 func TestHarmlessParserErrorIsKept(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/date"
 )
 
 // zoneOf returns the time zone of a process with the given environment. It is
@@ -24,34 +26,15 @@ func zoneOf(env []string) *time.Location {
 	return time.Local
 }
 
-// localExpiry returns the instant at which clocks in zone show wall, which is
-// given as if in UTC.
-//
-// When the clocks go back there are two. It takes the one nearer the token's
-// own exp or, without that, the first that is still to come.
-func localExpiry(wall time.Time, zone *time.Location, now, exp time.Time) time.Time {
-	var readings []time.Time
-	for _, side := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
-		_, offset := wall.Add(side).In(zone).Zone()
-		reading := wall.Add(-time.Duration(offset) * time.Second)
-		if _, actual := reading.In(zone).Zone(); actual == offset {
-			readings = append(readings, reading)
-		}
-	}
-	if len(readings) == 0 { // a time that the clocks skipped
-		_, offset := wall.Add(24 * time.Hour).In(zone).Zone()
-		readings = append(readings, wall.Add(-time.Duration(offset)*time.Second))
-	}
-
-	first, last := readings[0], readings[len(readings)-1]
-	switch {
-	case !first.After(now):
+// localExpiry picks one of the readings of a local time, of which there are two
+// when the clocks go back: the one nearer the token's own exp or, without that,
+// the first that is still to come.
+func localExpiry(readings []time.Time, now, exp time.Time) time.Time {
+	next, last := date.Next(readings, now), readings[len(readings)-1]
+	if !exp.IsZero() && last.Sub(exp).Abs() < next.Sub(exp).Abs() {
 		return last
-	case !exp.IsZero() && last.Sub(exp).Abs() < first.Sub(exp).Abs():
-		return last
-	default:
-		return first
 	}
+	return next
 }
 
 // inAnotherZone reports whether a live token contradicts local, the reading of

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/credfresh/credfresh/internal/date"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -52,8 +53,11 @@ func (fetch fetcher) Token(ctx context.Context) (tokensource.Token[string], erro
 		return none, err
 	}
 	token := tokensource.Token[string]{Value: got.AccessToken, Expiry: got.Expiry}
-	if got.ExpiresIn > 0 {
-		lifetime := time.Duration(min(got.ExpiresIn, math.MaxInt32)) * time.Second
+	lifetime, _ := date.Lifetime(strconv.FormatInt(got.ExpiresIn, 10), asked) // zero if negative
+	if lifetime.Seconds() < float64(min(got.ExpiresIn, math.MaxInt32)) {
+		token.Expiry = time.Time{} // ExpiresIn holds a date, so x/oauth2 has put this decades away
+	}
+	if lifetime > 0 {
 		if token.Expiry.IsZero() {
 			token.Expiry = asked.Add(lifetime)
 		}

@@ -113,3 +113,11 @@ func TestOtherAnswersOfATokenSource(t *testing.T) {
 		assertNoSecret(t, err, marker)
 	}
 }
+
+func TestAnExpiresInThatHoldsADateOutranksTheExpiryMadeFromIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		want := time.Now().Add(time.Hour)
+		theirs := &oauth2.Token{AccessToken: "A", ExpiresIn: want.Unix(), Expiry: time.Now().Add(time.Duration(want.Unix()) * time.Second)}
+		assert.Equal(t, want, fetch(t, oauth.FromTokenSource(oauth2.StaticTokenSource(theirs))).Expiry)
+	})
+}

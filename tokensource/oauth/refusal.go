@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/oauth2"
 
+	"github.com/credfresh/credfresh/internal/date"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -46,6 +46,9 @@ var verdicts = map[string]verdict{
 	"unauthorized_client":          badClient,
 }
 
+// maxQuote is how many bytes of each of an issuer's texts an error repeats.
+const maxQuote = 300
+
 // A refusal is a reply that brought no token. It keeps nothing of the body
 // but the error's code and description, masked and cut short.
 type refusal struct {
@@ -57,9 +60,9 @@ type refusal struct {
 
 func newRefusal(resp *http.Response, fields map[string]string, secrets []string) *refusal {
 	secrets = append(slices.Clip(secrets), fields["access_token"], fields["refresh_token"], fields["id_token"])
-	r := &refusal{status: resp.StatusCode, code: excerpt(fields["error"], secrets), pause: retryAfter(resp.Header)}
+	r := &refusal{status: resp.StatusCode, code: redact.FirstLine(fields["error"], maxQuote, secrets...), pause: retryAfter(resp.Header)}
 	if r.code != "" {
-		r.description = excerpt(fields["error_description"], secrets)
+		r.description = redact.FirstLine(fields["error_description"], maxQuote, secrets...)
 	}
 	return r
 }
@@ -134,25 +137,12 @@ func retryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
 	until, err := http.ParseTime(value)
 	if err != nil {
-		return max(seconds(value), 0)
+		pause, _ := date.Lifetime(value, time.Now()) // zero if unreadable
+		return pause
 	}
 	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
 		now = time.Now()
 	}
 	return max(until.Sub(now), 0)
-}
-
-// excerpt returns the start of text's first line, safe to show. It masks
-// before it cuts, or half a secret could be left.
-func excerpt(text string, secrets []string) string {
-	const longest = 300
-	text = strings.TrimSpace(redact.Text(text, secrets...))
-	if end := strings.IndexFunc(text, unicode.IsControl); end >= 0 {
-		text = text[:end]
-	}
-	if len(text) > longest {
-		text = text[:longest] + "..."
-	}
-	return strings.ToValidUTF8(text, "")
 }

@@ -5,15 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/credfresh/credfresh/internal/date"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -41,13 +40,13 @@ func parseReply(resp *http.Response, body []byte, asked time.Time, secrets []str
 	if wellFormed(fields["refresh_token"]) {
 		got.refreshToken = fields["refresh_token"]
 	}
-	lifetime := seconds(fields["expires_in"])
+	lifetime, unreadable := date.Lifetime(fields["expires_in"], asked)
 	switch {
 	case fields["access_token"] == "":
 		return got, newRefusal(resp, fields, secrets)
 	case !wellFormed(fields["access_token"]):
 		return got, newRefusal(resp, nil, nil).because("an access token that cannot go in a header")
-	case lifetime < 0:
+	case errors.Is(unreadable, date.ErrNegative): // any other is an unknown lifetime
 		return got, newRefusal(resp, nil, nil).because("a negative expires_in")
 	}
 	if err := checkType(fields["token_type"]); err != nil {
@@ -57,7 +56,7 @@ func parseReply(resp *http.Response, body []byte, asked time.Time, secrets []str
 	if lifetime > 0 {
 		got.access.Expiry = asked.Add(lifetime)
 	}
-	if hint := seconds(fields["refresh_in"]); hint > 0 {
+	if hint, _ := date.Lifetime(fields["refresh_in"], asked); hint > 0 {
 		got.access.RenewAt = asked.Add(hint)
 	}
 	return got, nil
@@ -89,15 +88,6 @@ func parseFields(body []byte) map[string]string {
 		}
 	}
 	return fields
-}
-
-// seconds returns the duration that text counts, or zero if it is no number.
-func seconds(text string) time.Duration {
-	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || math.IsNaN(n) {
-		return 0
-	}
-	return time.Duration(max(min(n, math.MaxInt32), math.MinInt32) * float64(time.Second))
 }
 
 // wellFormed reports whether token survives a header and a JSON file unchanged.

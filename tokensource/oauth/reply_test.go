@@ -23,6 +23,8 @@ var replies = map[string]time.Duration{
 	"\ufeff\r\n{\"access_token\": \"A\",\r\n\"expires_in\": \" 60 \"}\r\n":  time.Minute,
 	"access_token=A&expires_in=28800&scope=repo%2Cgist&token_type=bearer\n": 8 * time.Hour,
 	`{"access_token":"A","expires_in":99999999999999999999}`:                (1<<31 - 1) * time.Second,
+	`{"access_token":"A","expires_in":946688400}`:                           time.Hour, // a date: virtual time starts at 946684800
+	`{"access_token":"A","expires_in":"3600s"}`:                             time.Hour,
 	`{"access_token":"A","expires_in":0}`:                                   0,
 	`{"access_token":"A","expires_in":null}`:                                0,
 	`{"access_token":"A","expires_in":"NaN"}`:                               0,
