@@ -123,7 +123,7 @@ func TestAnErrorNamesItsCauseAndQuotesNothing(t *testing.T) {
 func TestLifetimes(t *testing.T) {
 	const year, longest = 365 * 24 * time.Hour, (1<<31 - 1) * time.Second
 	for text, want := range map[string]time.Duration{
-		"3599": 3599 * time.Second, ` "3599" `: 3599 * time.Second, "3599.5": 3599500 * time.Millisecond, "3.6e3": time.Hour,
+		"3599": 3599 * time.Second, `" 3599 "`: 3599 * time.Second, "3599.5": 3599500 * time.Millisecond, "3.6e3": time.Hour,
 		"3600s": time.Hour, "1h30m": 90 * time.Minute,
 		"": 0, "0": 0, "0.0": 0,
 		"315360000": 10 * year, "1576800000": 50 * year, "1e300": longest, "99999999999999999999": longest,

@@ -17,7 +17,7 @@ func ours(t reflect.Type) bool { return strings.HasPrefix(t.PkgPath(), modulePat
 // one, and so that a new kind of error is covered with no code of its own.
 func (m masker) copyIfOurs(err error) error {
 	original := reflect.ValueOf(err)
-	if _, masked := err.(*standIn); masked || original.Kind() != reflect.Pointer || original.IsNil() {
+	if original.Kind() != reflect.Pointer || original.IsNil() {
 		return err
 	}
 	t := original.Type().Elem()
