@@ -157,7 +157,7 @@ func (b *brake) HandleFinalize(ctx context.Context, in middleware.FinalizeInput,
 	if err == nil {
 		return out, metadata, nil
 	}
-	if _, noKeys := errors.AsType[*noKeysError](err); noKeys || errors.Is(err, tokensource.ErrExpiredToken) {
+	if errors.As(err, new(*noKeysError)) || errors.Is(err, tokensource.ErrExpiredToken) {
 		b.halted = err
 		return out, metadata, nil
 	}

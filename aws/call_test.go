@@ -100,7 +100,7 @@ func TestGrace(t *testing.T) {
 	midRun := func(w *world) awssdk.Config {
 		w.save(w.Issue(time.Hour))
 		cfg, _ := w.start(tokensource.WithGrace(10 * time.Minute))
-		_, err := s3.NewFromConfig(cfg).HeadObject(w.t.Context(), &s3.HeadObjectInput{Bucket: new("bucket"), Key: new("not-yet")})
+		_, err := s3.NewFromConfig(cfg).HeadObject(w.t.Context(), &s3.HeadObjectInput{Bucket: awssdk.String("bucket"), Key: awssdk.String("not-yet")})
 		require.ErrorContains(w.t, err, "NotFound", "which shows that the keys work")
 		w.Expire()
 		return cfg
@@ -154,7 +154,7 @@ func TestBodyIsSentWholeOrNotAtAll(t *testing.T) {
 				require.NoError(t, w.call(cfg))
 				w.Expire()
 				_, err := s3.NewFromConfig(cfg).PutObject(t.Context(), &s3.PutObjectInput{
-					Bucket: new("bucket"), Key: new("key"), Body: c.body, ContentLength: new(int64(len(data))),
+					Bucket: awssdk.String("bucket"), Key: awssdk.String("key"), Body: c.body, ContentLength: awssdk.Int64(int64(len(data))),
 				})
 				assert.Len(t, w.Requests("AssumeRole"), 2, "the keys are replaced either way")
 				if c.rewinds {
@@ -175,7 +175,7 @@ func TestRequestsWithOtherKeysOrNoneAreLeftAlone(t *testing.T) {
 		cfg, renewer := w.start() // which has no keys to give
 		cfg.RetryMaxAttempts = 1
 		_, err := sts.NewFromConfig(cfg).AssumeRoleWithWebIdentity(t.Context(), &sts.AssumeRoleWithWebIdentityInput{
-			RoleArn: new(deployRole), RoleSessionName: new("s"), WebIdentityToken: new("token"),
+			RoleArn: awssdk.String(deployRole), RoleSessionName: awssdk.String("s"), WebIdentityToken: awssdk.String("token"),
 		})
 		require.NoError(t, err)
 

@@ -126,7 +126,7 @@ func TestPresignedURLGetsKeysThatOutlastItOrAWarning(t *testing.T) {
 		})
 		presign := func(d time.Duration) string {
 			out, err := s3.NewPresignClient(s3.NewFromConfig(cfg)).PresignGetObject(t.Context(),
-				&s3.GetObjectInput{Bucket: new("bucket"), Key: new("key")}, s3.WithPresignExpires(d))
+				&s3.GetObjectInput{Bucket: awssdk.String("bucket"), Key: awssdk.String("key")}, s3.WithPresignExpires(d))
 			require.NoError(t, err)
 			return out.URL
 		}

@@ -40,7 +40,7 @@ func (p *provider) Retrieve(ctx context.Context) (awssdk.Credentials, error) {
 // InvalidateCredentials is how the SDK reports expired keys. It matters to a
 // client that was given the provider without the hook, whose retryer asks again.
 func (p *provider) InvalidateCredentials(refused awssdk.Credentials) {
-	p.refused.Store(new(refused.AccessKeyID))
+	p.refused.Store(awssdk.String(refused.AccessKeyID))
 }
 
 // A noKeysError is a Renewer's error on its way through the SDK.

@@ -25,7 +25,8 @@ func ExampleLoadConfig() {
 	client := s3.NewFromConfig(cfg)
 
 	_, err = client.ListBuckets(ctx, nil)
-	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok {
+	var expired *tokensource.ExpiredTokenError
+	if errors.As(err, &expired) {
 		log.Fatal(expired)
 	}
 }

@@ -53,11 +53,13 @@ func judge(err error, in middleware.FinalizeInput, t token) verdict {
 // declares, which is about a token in the input. STS is the exception: it
 // declares one for all its operations, and those that take a token are unsigned.
 func codeAboutKeys(err error) string {
-	if said, ok := errors.AsType[*smithy.GenericAPIError](err); ok {
+	var said *smithy.GenericAPIError
+	if errors.As(err, &said) {
 		return said.Code
 	}
-	if said, ok := errors.AsType[*ststypes.ExpiredTokenException](err); ok {
-		return said.ErrorCode()
+	var declared *ststypes.ExpiredTokenException
+	if errors.As(err, &declared) {
+		return declared.ErrorCode()
 	}
 	return ""
 }
@@ -127,15 +129,15 @@ func authenticated(err error) bool {
 	if resp == nil {
 		return false
 	}
-	_, said := errors.AsType[smithy.APIError](err)
-	_, unmodelled := errors.AsType[*smithy.GenericAPIError](err)
+	said := errors.As(err, new(smithy.APIError))
+	unmodelled := errors.As(err, new(*smithy.GenericAPIError))
 	return resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest && said && !unmodelled
 }
 
 // responseIn returns the response that err reports, if there was one.
 func responseIn(err error) *http.Response {
-	e, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok || e.Response == nil || e.Response.Response == nil || e.Response.StatusCode == 0 {
+	var e *smithyhttp.ResponseError
+	if !errors.As(err, &e) || e.Response == nil || e.Response.Response == nil || e.Response.StatusCode == 0 {
 		return nil
 	}
 	return e.Response.Response

@@ -43,22 +43,24 @@ var loginEnded = map[string]bool{
 // classify marks a provider's error as the end of a login, a fault in the
 // configuration, or passing. hint says how the login is renewed.
 func classify(err error, hint string) error {
-	if parent, ok := errors.AsType[*noKeysError](err); ok {
+	var parent *noKeysError
+	if errors.As(err, &parent) {
 		return parent.err
 	}
 	if tokensource.IsFatal(err) {
 		return err
 	}
-	if _, ok := errors.AsType[*credentials.StaticCredentialsEmptyError](err); ok {
+	if errors.As(err, new(*credentials.StaticCredentialsEmptyError)) {
 		return tokensource.Permanent(err)
 	}
-	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok && strings.Contains(err.Error(), "process output") {
+	if errors.As(err, new(*processcreds.ProviderError)) && strings.Contains(err.Error(), "process output") {
 		// The SDK's text quotes all of the output.
 		return tokensource.Permanent(errors.New("credential_process did not print valid version 1 JSON"))
 	}
 
 	code, status := "", statusOf(err)
-	if said, ok := errors.AsType[smithy.APIError](err); ok {
+	var said smithy.APIError
+	if errors.As(err, &said) {
 		code = said.ErrorCode()
 	}
 	_, throttled := retry.DefaultThrottleErrorCodes[code]
@@ -87,10 +89,11 @@ func statusOf(err error) int {
 
 // cachedLoginEnded reports whether the SDK found the login on disk to be over.
 func cachedLoginEnded(err error) bool {
-	if e, ok := errors.AsType[*ssocreds.TokenExpiredError](err); ok {
+	var e *ssocreds.TokenExpiredError
+	if errors.As(err, &e) {
 		return e.Err == nil // with a cause it is any failure to refresh, even the network's
 	}
-	_, invalid := errors.AsType[*ssocreds.InvalidTokenError](err)
+	invalid := errors.As(err, new(*ssocreds.InvalidTokenError))
 	return invalid || strings.Contains(err.Error(), "please reauthenticate") // the error type of "aws login" is internal
 }
 

@@ -44,7 +44,7 @@ func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
 		})
 	}
 	cfg, err := load()
-	if _, absent := errors.AsType[config.SharedConfigProfileNotExistError](err); absent && name != c.options.SharedConfigProfile {
+	if errors.As(err, new(config.SharedConfigProfileNotExistError)) && name != c.options.SharedConfigProfile {
 		name = "" // the default profile need not exist
 		cfg, err = load()
 	}

@@ -161,8 +161,8 @@ func (w *world) lastKey() string {
 
 func requireExpired(t *testing.T, err error) *tokensource.ExpiredTokenError {
 	t.Helper()
-	expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err)
-	require.True(t, ok, "not an ExpiredTokenError: %v", err)
+	var expired *tokensource.ExpiredTokenError
+	require.True(t, errors.As(err, &expired), "not an ExpiredTokenError: %v", err)
 	t.Log(err)
 	return expired
 }

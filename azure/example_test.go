@@ -76,7 +76,8 @@ func ExampleNewCredential() {
 
 	transport.Issuer.EndLogin()
 	_, err = cred.GetToken(context.Background(), policy.TokenRequestOptions{Scopes: []string{"api://orders/.default"}})
-	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok {
+	var expired *tokensource.ExpiredTokenError
+	if errors.As(err, &expired) {
 		fmt.Println(expired.Hint)
 	}
 	// Output: create a new client secret for the application

@@ -29,7 +29,7 @@ func classify(err error, secrets []string) error {
 	if tokensource.IsFatal(err) {
 		return err
 	}
-	if _, ok := errors.AsType[*azidentity.AuthenticationRequiredError](err); ok {
+	if errors.As(err, new(*azidentity.AuthenticationRequiredError)) {
 		return &tokensource.ExpiredTokenError{Err: err, Hint: hintLogIn}
 	}
 	if r, ok := replyIn(err); ok {
@@ -39,7 +39,7 @@ func classify(err error, secrets []string) error {
 	// azidentity has flattened the cause, so only text is left to go by.
 	text := troubleshootingLink.ReplaceAllString(err.Error(), "")
 	text = quotedReply.ReplaceAllString(text, "the reply is not the expected JSON")
-	_, fromSDK := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	fromSDK := errors.As(err, new(*azidentity.AuthenticationFailedError))
 	if fromSDK || len(secrets) > 0 {
 		err = redact.Reword(err, text, longestReason, secrets...)
 	}
@@ -65,8 +65,8 @@ type reply struct {
 
 // replyIn returns the reply that err reports, if it reports one.
 func replyIn(err error) (reply, bool) {
-	failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
-	if !ok || failed.RawResponse == nil {
+	var failed *azidentity.AuthenticationFailedError
+	if !errors.As(err, &failed) || failed.RawResponse == nil {
 		return reply{}, false
 	}
 	r := reply{status: failed.RawResponse.StatusCode, pause: retryAfter(failed.RawResponse)}

@@ -46,13 +46,14 @@ func (p Program) failed(exit *exec.ExitError, out output) error {
 // Output that was never a token means the wrong command. From one that has
 // worked before, it is more likely a server's error page.
 func (p Program) unreadable(err error, out output, worked bool) error {
-	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok && err.Error() == expired.Error() {
+	var expired *tokensource.ExpiredTokenError
+	if errors.As(err, &expired) && err.Error() == expired.Error() {
 		// The Renewer tells this again under its own name, unless it is wrapped.
 		ended := *expired
 		ended.Hint = cmp.Or(ended.Hint, p.hint())
 		return &ended
 	}
-	if _, ours := errors.AsType[replyError](err); !ours {
+	if !errors.As(err, new(replyError)) {
 		return fmt.Errorf("reading the output of %s: %w", p.base(), err)
 	}
 	found, said := diagnose(out)

@@ -26,9 +26,11 @@ const maxInterpreters = 4
 // word is often misleading: "no such file or directory" may be about another
 // file altogether.
 func startFailure(path string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	var pathErr *fs.PathError
+	var execErr *exec.Error
+	if errors.As(err, &pathErr) {
 		err = pathErr.Err
-	} else if execErr, ok := errors.AsType[*exec.Error](err); ok {
+	} else if errors.As(err, &execErr) {
 		err = execErr.Err
 	}
 	// A machine that is short of something, or a program that is being

@@ -36,7 +36,7 @@ func Refused(err error) error {
 // IsFatal reports whether err is an [*ExpiredTokenError] or is [Permanent]:
 // whether a loop that gets it should stop.
 func IsFatal(err error) bool {
-	_, permanent := errors.AsType[*permanentError](err)
+	permanent := errors.As(err, new(*permanentError))
 	return permanent || errors.Is(err, ErrExpiredToken)
 }
 

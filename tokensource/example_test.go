@@ -24,7 +24,8 @@ func Example() {
 	client := &http.Client{Transport: &tokensource.Transport{Renewer: renewer}}
 	get := func() {
 		resp, err := client.Get(server.URL)
-		if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok {
+		var expired *tokensource.ExpiredTokenError
+		if errors.As(err, &expired) {
 			fmt.Println("stop:", expired.Hint)
 			return
 		} else if err != nil {

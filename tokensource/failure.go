@@ -29,10 +29,12 @@ var errPostponed = errors.New("the source returned the same token with a later e
 // secret is the held token, which the error may quote.
 func classify(err error, secret string) *failure {
 	f := &failure{cause: err, fatal: IsFatal(err) || isTLSFault(err)}
-	if e, ok := errors.AsType[*pauseError](err); ok {
-		f.pause = min(e.pause, longestPause)
+	var paused *pauseError
+	if errors.As(err, &paused) {
+		f.pause = min(paused.pause, longestPause)
 	}
-	if e, ok := errors.AsType[*ExpiredTokenError](err); ok {
+	var e *ExpiredTokenError
+	if errors.As(err, &e) {
 		f.ended = &ExpiredTokenError{Hint: redact.Text(e.Hint, secret), Outage: e.Outage}
 		// The Source's own error is taken apart and told again under the
 		// Renewer's name. A parent credential's stays whole, as the cause.

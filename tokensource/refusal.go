@@ -81,8 +81,8 @@ func (r *Renewer[T]) try(ctx context.Context, f func(context.Context, Token[T]) 
 		}
 		return nil, nil
 	}
-	refusal, ok := errors.AsType[*refusalError](err)
-	if !ok {
+	var refusal *refusalError
+	if !errors.As(err, &refusal) {
 		return nil, err
 	}
 	refusal = &refusalError{mark{redact.Error(refusal.err, token.text())}, refusal.certain}
@@ -96,7 +96,8 @@ func (r *Renewer[T]) try(ctx context.Context, f func(context.Context, Token[T]) 
 func (r *Renewer[T]) replaceFor(ctx context.Context, refused Token[T], refusal *refusalError) (*grant[T], error) {
 	w := &waiter[T]{refused: &refused, refusal: refusal.err, patient: refusal.certain}
 	next, err := r.await(ctx, w)
-	if e, ok := errors.AsType[*ExpiredTokenError](err); !refusal.certain && (ok && e.Outage || err == nil && next.same(refused)) {
+	var e *ExpiredTokenError
+	if !refusal.certain && (errors.As(err, &e) && e.Outage || err == nil && next.same(refused)) {
 		err = refusal
 	}
 	return w.got, err

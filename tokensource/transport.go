@@ -68,7 +68,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err == nil {
 		return resp, nil
 	}
-	if _, stands := errors.AsType[*refusalError](err); resp != nil && (stands || errors.Is(err, errNoReplay)) {
+	if resp != nil && (errors.As(err, new(*refusalError)) || errors.Is(err, errNoReplay)) {
 		return resp, nil
 	}
 	if !sent {

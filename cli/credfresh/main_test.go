@@ -67,7 +67,8 @@ func setUp(env *testscript.Env) error {
 // exits CODE PROGRAM ARG... runs a program, which must end with that code.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	code, err := 0, ts.Exec(args[1], args[2:]...)
-	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+	var failed *exec.ExitError
+	if errors.As(err, &failed) {
 		code, err = failed.ExitCode(), nil
 	}
 	ts.Check(err)

@@ -74,8 +74,8 @@ func play(ctx context.Context, out io.Writer, cloud *fakecloud.Cloud, origin str
 	})
 	err = poll(ctx, client, origin+cloud.ARM.StartOperation(), demoInterval, line.polled)
 	line.ended(err)
-	expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err)
-	if !ok {
+	var expired *tokensource.ExpiredTokenError
+	if !errors.As(err, &expired) {
 		return errors.Join(errors.New("the second operation should have ended in an ExpiredTokenError"), err)
 	}
 	fmt.Fprintf(out, "\n  Source: %s\n  Expiry: %s\n  Err:    %s\n  Hint:   %s\n",

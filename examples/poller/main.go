@@ -97,7 +97,8 @@ func exitCode(err error, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok && !expired.Outage {
+	var expired *tokensource.ExpiredTokenError
+	if errors.As(err, &expired) && !expired.Outage {
 		fmt.Fprintln(stderr, "poller:", expired)
 		return 3
 	}

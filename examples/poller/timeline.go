@@ -102,7 +102,8 @@ func (t *timeline) tally() tally {
 // do row and endDots.
 func (t *timeline) explain(err error) {
 	lines := []string{brief(err)}
-	if expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err); ok {
+	var expired *tokensource.ExpiredTokenError
+	if errors.As(err, &expired) {
 		lines = []string{brief(expired.Err), expired.Hint}
 	}
 	if lines[0] == t.cause {

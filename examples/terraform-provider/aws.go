@@ -80,7 +80,7 @@ func (s awsService) start(ctx context.Context, name string) (string, func(contex
 
 func (s awsService) exists(ctx context.Context, id string) (bool, error) {
 	_, err := s.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &id})
-	if _, ok := errors.AsType[*dynamodbtypes.ResourceNotFoundException](err); ok {
+	if errors.As(err, new(*dynamodbtypes.ResourceNotFoundException)) {
 		return false, nil
 	}
 	return err == nil, err

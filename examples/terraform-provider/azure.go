@@ -105,7 +105,8 @@ func (s azureService) start(ctx context.Context, name string) (string, func(cont
 
 func (s azureService) exists(ctx context.Context, id string) (bool, error) {
 	_, err := s.client.GetByID(ctx, id, apiVersion, nil)
-	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok && refusal.StatusCode == http.StatusNotFound {
+	var refusal *azcore.ResponseError
+	if errors.As(err, &refusal) && refusal.StatusCode == http.StatusNotFound {
 		return false, nil
 	}
 	return err == nil, err

@@ -11,8 +11,8 @@ import (
 // diagnose gives a login that has ended a diagnostic of its own, free of the
 // SDK's wrapping, with what to do on a separate line.
 func diagnose(summary string, err error) diag.Diagnostic {
-	expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err)
-	if !ok {
+	var expired *tokensource.ExpiredTokenError
+	if !errors.As(err, &expired) {
 		return diag.NewErrorDiagnostic(summary, err.Error())
 	}
 	summary = "The login has ended"

@@ -44,7 +44,8 @@ func newEndpoint(c Config) *endpoint {
 	if c.AuthStyle != oauth2.AuthStyleAutoDetect {
 		e.style.Store(&c.AuthStyle)
 	} else if c.ClientSecret == "" {
-		e.style.Store(new(oauth2.AuthStyleInParams))
+		inParams := oauth2.AuthStyleInParams
+		e.style.Store(&inParams)
 	}
 	return e
 }
@@ -133,7 +134,8 @@ func (e *endpoint) post(ctx context.Context, form url.Values, style oauth2.AuthS
 // send returns the response to req, with its body read and closed.
 func (e *endpoint) send(req *http.Request) (*http.Response, []byte, error) {
 	resp, err := e.client.Do(req)
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+	var wrapper *url.Error
+	if errors.As(err, &wrapper) {
 		return nil, nil, wrapper.Err // the wrapper quotes the URL, query and all
 	} else if err != nil {
 		return nil, nil, err

@@ -50,7 +50,8 @@ func (s *tokenExchange) Token(ctx context.Context) (tokensource.Token[string], e
 		"subject_token_type": {s.subjectType},
 	})
 	// This grant has one code for an expired subject and for a malformed request.
-	if r, ok := errors.AsType[*refusal](err); ok && r.code == "invalid_request" && r.verdict() != passing {
+	var r *refusal
+	if errors.As(err, &r) && r.code == "invalid_request" && r.verdict() != passing {
 		if exp, _ := lifetime.JWT(subject); !exp.IsZero() && exp.Before(time.Now()) {
 			return none, &tokensource.ExpiredTokenError{
 				Err:  fmt.Errorf("the subject token expired at %s: %w", exp.UTC().Format("2006-01-02 15:04 UTC"), r),

@@ -77,7 +77,8 @@ func translate(err error) error {
 	if tokensource.IsFatal(err) {
 		return redact.Error(err) // the caller has sorted it
 	}
-	if e, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+	var e *oauth2.RetrieveError
+	if errors.As(err, &e) {
 		resp, fields := e.Response, parseFields(e.Body)
 		if resp == nil {
 			resp = &http.Response{StatusCode: http.StatusBadRequest}

@@ -111,8 +111,8 @@ func (r *refusal) verdict() verdict {
 
 // classify marks err with its meaning for a Renewer.
 func classify(err error, hint string) error {
-	r, ok := errors.AsType[*refusal](err)
-	if !ok {
+	var r *refusal
+	if !errors.As(err, &r) {
 		return err
 	}
 	switch r.verdict() {
@@ -127,8 +127,8 @@ func classify(err error, hint string) error {
 
 // refusesClient reports whether err may come of where the secret was sent.
 func refusesClient(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
-	return ok && (r.verdict() == badClient || r.status == http.StatusUnauthorized && r.verdict() != ended)
+	var r *refusal
+	return errors.As(err, &r) && (r.verdict() == badClient || r.status == http.StatusUnauthorized && r.verdict() != ended)
 }
 
 // retryAfter returns the pause that header asks for. A date is measured from

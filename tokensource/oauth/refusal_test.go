@@ -90,8 +90,8 @@ func TestAHerdHonoursRetryAfter(t *testing.T) {
 func TestTheIssuersCodeIsARetrieveError(t *testing.T) {
 	body := `{"error":"invalid_grant","error_description":"AADSTS700082: The refresh token has expired.\r\nTrace ID: 1"}`
 	err := failure(t, start(t, oauth.RefreshToken(served(answer(400, body)), "R")))
-	retrieve, ok := errors.AsType[*oauth2.RetrieveError](err)
-	require.True(t, ok)
+	var retrieve *oauth2.RetrieveError
+	require.True(t, errors.As(err, &retrieve))
 	assert.Equal(t, "invalid_grant", retrieve.ErrorCode)
 	assert.Equal(t, "AADSTS700082: The refresh token has expired.", retrieve.ErrorDescription)
 	assert.Equal(t, 400, retrieve.Response.StatusCode)

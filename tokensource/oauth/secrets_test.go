@@ -23,7 +23,8 @@ const marker = "q7Zk2Lp9Xw4Rt8Vn3Bm6Hs1Jd5Fg0Ca"
 
 func assertNoSecret(t *testing.T, err error, secret string) {
 	t.Helper()
-	if retrieve, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+	var retrieve *oauth2.RetrieveError
+	if errors.As(err, &retrieve) {
 		assert.NotContains(t, retrieve.Error()+string(retrieve.Body), secret)
 	}
 	for ; err != nil; err = errors.Unwrap(err) {

@@ -51,7 +51,7 @@ var (
 		}},
 	}
 	head = operation{"HeadObject", "ExpiredToken", func(ctx context.Context, cfg awssdk.Config) error {
-		return errorOf(s3.NewFromConfig(cfg).HeadObject(ctx, &s3.HeadObjectInput{Bucket: new("bucket"), Key: new("key")}))
+		return errorOf(s3.NewFromConfig(cfg).HeadObject(ctx, &s3.HeadObjectInput{Bucket: awssdk.String("bucket"), Key: awssdk.String("key")}))
 	}}
 )
 
@@ -94,7 +94,8 @@ func (r *rig) requireReplayed(t *testing.T, err error) {
 }
 
 func codeOf(err error) string {
-	if said, ok := errors.AsType[smithy.APIError](err); ok {
+	var said smithy.APIError
+	if errors.As(err, &said) {
 		return said.ErrorCode()
 	}
 	return fmt.Sprintf("no service error in: %v", err)
@@ -177,11 +178,11 @@ func TestModelledErrorIsAboutTheInput(t *testing.T) {
 	for action, call := range map[string]func(context.Context, awssdk.Config) error{
 		"AssumeRoleWithWebIdentity": func(ctx context.Context, cfg awssdk.Config) error {
 			return errorOf(sts.NewFromConfig(cfg).AssumeRoleWithWebIdentity(ctx, &sts.AssumeRoleWithWebIdentityInput{
-				RoleArn: new("arn"), RoleSessionName: new("s"), WebIdentityToken: new("token"),
+				RoleArn: awssdk.String("arn"), RoleSessionName: awssdk.String("s"), WebIdentityToken: awssdk.String("token"),
 			}))
 		},
 		"": func(ctx context.Context, cfg awssdk.Config) error { // signed, and of a service that the fake has no names for
-			return errorOf(ssooidc.NewFromConfig(cfg).CreateTokenWithIAM(ctx, &ssooidc.CreateTokenWithIAMInput{ClientId: new("c"), GrantType: new("g")}))
+			return errorOf(ssooidc.NewFromConfig(cfg).CreateTokenWithIAM(ctx, &ssooidc.CreateTokenWithIAMInput{ClientId: awssdk.String("c"), GrantType: awssdk.String("g")}))
 		},
 	} {
 		run(t, action, func(t *testing.T, r *rig) {

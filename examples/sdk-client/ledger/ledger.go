@@ -19,8 +19,8 @@ import (
 // LoggedOut reports whether err means that the login no longer works. A token
 // that ran out while the service was out of reach does not mean that.
 func LoggedOut(err error) bool {
-	expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err)
-	return ok && !expired.Outage
+	var expired *tokensource.ExpiredTokenError
+	return errors.As(err, &expired) && !expired.Outage
 }
 
 // Config says where the service and the login are.

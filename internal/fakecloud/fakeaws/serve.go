@@ -104,11 +104,13 @@ func (c *Cloud) refuse(x *exchange) *Fault {
 		c.faults[x.Action] = queued[1:]
 		return &queued[0]
 	case act.issues && c.down:
-		return new(fault(503, "ServiceUnavailable", "The service is down."))
+		down := fault(503, "ServiceUnavailable", "The service is down.")
+		return &down
 	case act.unsigned:
 		return nil
 	case dialects[x.service].unknown.Code == "":
-		return new(fault(403, "MissingAuthenticationToken", "The request is not signed for a service that the fake has."))
+		unsigned := fault(403, "MissingAuthenticationToken", "The request is not signed for a service that the fake has.")
+		return &unsigned
 	}
 	return c.authenticate(x)
 }

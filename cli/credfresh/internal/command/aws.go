@@ -78,7 +78,8 @@ func (v *verifiedKeys) verify(ctx context.Context, token tokensource.Token[aws.K
 		return refusal
 	}
 	err := v.callSTS(ctx, token.Value)
-	if said, ok := errors.AsType[smithy.APIError](err); ok && errors.Is(err, tokensource.ErrExpiredToken) {
+	var said smithy.APIError
+	if errors.As(err, &said) && errors.Is(err, tokensource.ErrExpiredToken) {
 		return fmt.Errorf("AWS answers %s to these keys", said.ErrorCode())
 	}
 	if err != nil {

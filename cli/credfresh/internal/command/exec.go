@@ -92,7 +92,8 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 	}
 
 	result, err := child.Run(child.Spec{Args: args, Env: c.env, Stop: c.keeper.stop})
-	if failed, ok := errors.AsType[*child.StartError](err); ok {
+	var failed *child.StartError
+	if errors.As(err, &failed) {
 		return &ending{code: failed.Code, err: failed}
 	}
 	return c.conclude(args[0], result)

@@ -30,7 +30,8 @@ func interruptibly(ctx context.Context, f func(context.Context) error) error {
 	}()
 
 	err := f(ctx)
-	if end, ok := errors.AsType[*ending](context.Cause(ctx)); ok {
+	var end *ending
+	if errors.As(context.Cause(ctx), &end) {
 		return end
 	}
 	return err

@@ -43,8 +43,8 @@ func Main(version string) int {
 	if err == nil {
 		return 0
 	}
-	end, ok := errors.AsType[*ending](err)
-	if !ok {
+	var end *ending
+	if !errors.As(err, &end) {
 		end = &ending{code: exit.Config, err: fmt.Errorf("%w\nRun \"%s --help\" for usage", err, cmd.CommandPath())}
 	}
 	if end.err != nil {

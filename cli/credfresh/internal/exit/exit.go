@@ -16,7 +16,8 @@ const (
 
 // Code returns the exit code for a Renewer's error.
 func Code(err error) int {
-	expired, ok := errors.AsType[*tokensource.ExpiredTokenError](err)
+	var expired *tokensource.ExpiredTokenError
+	ok := errors.As(err, &expired)
 	switch {
 	case ok && !expired.Outage:
 		return Login
