@@ -15,7 +15,7 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// The real az renews tokens in internal/interop/azuresdk.
+// The real az renews tokens in test/interop/azuresdk.
 
 func TestAzIsGivenATenantOrElseASubscription(t *testing.T) {
 	fakeAz(t, `IFS=_; echo "{\"accessToken\":\"$*\",\"expires_on\":4102444800}"`) // the token is the arguments

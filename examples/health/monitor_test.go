@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/credfresh/credfresh/internal/interop"
+	"github.com/credfresh/credfresh/test/interop"
 	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
 

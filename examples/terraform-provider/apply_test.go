@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/internal/fakecloud"
-	"github.com/credfresh/credfresh/internal/interop"
+	"github.com/credfresh/credfresh/test/interop"
 )
 
 func TestOpenTofu(t *testing.T) {

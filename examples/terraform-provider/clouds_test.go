@@ -10,8 +10,8 @@ import (
 
 	"github.com/credfresh/credfresh/internal/fakecloud"
 	"github.com/credfresh/credfresh/internal/fakecloud/fakeaws"
-	"github.com/credfresh/credfresh/internal/interop"
-	"github.com/credfresh/credfresh/internal/interop/azlogin"
+	"github.com/credfresh/credfresh/test/interop"
+	"github.com/credfresh/credfresh/test/interop/azlogin"
 )
 
 // A stage is a fake cloud and one way of logging in to it.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/credfresh/credfresh/internal/interop"
+	"github.com/credfresh/credfresh/test/interop"
 )
 
 const configuration = `

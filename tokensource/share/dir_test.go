@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/storetest"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/share"
-	"github.com/credfresh/credfresh/tokensource/share/internal/storetest"
 )
 
 // valueFile returns the path of the one value in folder.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/credfresh/credfresh/tokensource/share/internal/storetest"
+	"github.com/credfresh/credfresh/internal/storetest"
 	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
 

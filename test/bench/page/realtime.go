@@ -1,0 +1,105 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/credfresh/credfresh/test/bench/realtime"
+)
+
+// The targets.
+const (
+	cachedOverFloor   = 1.2
+	transportOverPeer = 0.7
+	sdkOverPlain      = 1.03
+	bytesPerRenewer   = 2048
+)
+
+// Real returns the tables of the real-time measurements.
+func Real(r realtime.Results) string {
+	var s sheet
+	s.heading("A cached token")
+	s.columns("Cache", "Serial", "Parallel", "Allocations")
+	parallel := append([]realtime.Timing{r.Parallel.Floor, r.Parallel.Ours}, r.Parallel.Peers...)
+	for i, t := range append([]realtime.Timing{r.Serial.Floor, r.Serial.Ours}, r.Serial.Peers...) {
+		allocs := fmt.Sprintf("%.0f", t.Allocs)
+		s.row(t.Name, span(t.Nanoseconds()), span(parallel[i].Nanoseconds()), judged(allocs, t.Name != r.Serial.Ours.Name || allocs == "0"))
+	}
+	s.WriteString("\n")
+	s.columns("credfresh over", "Ratio", "Target")
+	s.cachedRatios("serial", r.Serial)
+	s.cachedRatios("parallel", r.Parallel)
+
+	s.heading("One request")
+	s.columns("Request", "With credfresh", "Without", "Ratio", "Target", "Control")
+	s.duel("`Transport`, against `oauth2.Transport`", r.Transport, transportOverPeer)
+	s.duel("A signed AWS call", r.AWS, sdkOverPlain)
+	s.duel("An azcore call", r.Azure, sdkOverPlain)
+	s.duel("An azcore call, without `Policy`", r.AzureNoPolicy, sdkOverPlain)
+
+	s.heading("Many Renewers")
+	s.fleets(r)
+	return s.String()
+}
+
+func (s *sheet) cachedRatios(mode string, c realtime.Cached) {
+	fastest := slices.MinFunc(c.Peers, func(a, b realtime.Timing) int { return cmp.Compare(a.Nanoseconds(), b.Nanoseconds()) })
+	s.row(c.Floor.Name+", "+mode, judgedRatio(c.Ours.Over(c.Floor), cachedOverFloor), atMost(cachedOverFloor))
+	s.row("the fastest peer, "+mode+": "+fastest.Name, judgedRatio(c.Ours.Over(fastest), 1), atMost(1))
+}
+
+func (s *sheet) duel(name string, d realtime.Duel, limit float64) {
+	cost := func(t realtime.Timing) string {
+		return fmt.Sprintf("%s, %.0f allocations", span(t.Nanoseconds()), t.Allocs)
+	}
+	s.row(name, cost(d.Ours), cost(d.Peer), judgedRatio(d.Ours.Over(d.Peer), limit), atMost(limit), ratio(d.Control.Over(d.Peer)))
+}
+
+func (s *sheet) fleets(r realtime.Results) {
+	small, large := realtime.FleetSizes[0], realtime.FleetSizes[1]
+	limit := float64(large) / float64(small)
+	growth := func(from, to float64) string { return judged(fmt.Sprintf("%.1f", to/from), to/from < limit+0.05) } // as rounded
+	s.columns("Renewers", fmt.Sprint(small), fmt.Sprint(large), "Growth", "Target")
+
+	a, b := r.Burst[0], r.Burst[1]
+	bytes := func(f realtime.Fleet) string {
+		return judged(fmt.Sprintf("%.0f", f.BytesEach), f.BytesEach <= bytesPerRenewer)
+	}
+	goroutines := func(f realtime.Fleet) string { return judged(fmt.Sprint(f.Goroutines), f.Goroutines == 0) }
+	totalA, totalB := a.BytesEach*float64(small), b.BytesEach*float64(large)
+	s.row("Bytes each, at rest", bytes(a), bytes(b), "", atMost(bytesPerRenewer))
+	s.row("MB in all", fmt.Sprintf("%.1f", totalA/1e6), fmt.Sprintf("%.1f", totalB/1e6), growth(totalA, totalB), "growth "+atMost(limit))
+	s.row("Goroutines, at rest", goroutines(a), goroutines(b), "", "0")
+
+	late := func(name string, a, b time.Duration) {
+		s.row(name, span(float64(a)), span(float64(b)), growth(float64(a), float64(b)), "growth "+atMost(limit))
+	}
+	spread := fmt.Sprintf("Lateness, due over %.0f s", realtime.FleetSpread.Seconds())
+	late(spread+": median", r.Spread[0].MedianLate, r.Spread[1].MedianLate)
+	late(spread+": 99th percentile", r.Spread[0].P99Late, r.Spread[1].P99Late)
+	late("Lateness, all due at once: median", a.MedianLate, b.MedianLate)
+	late("Lateness, all due at once: 99th percentile", a.P99Late, b.P99Late)
+	bareA, bareB := float64(r.BareTimers[0]), float64(r.BareTimers[1])
+	s.row("The same for bare `time.AfterFunc` timers: median", span(bareA), span(bareB), fmt.Sprintf("%.1f", bareB/bareA), "")
+}
+
+func ratio(r realtime.Ratio) string {
+	return fmt.Sprintf("%.3f (%.3f–%.3f)", r.Median, r.Low, r.High)
+}
+
+func judgedRatio(r realtime.Ratio, limit float64) string { return judged(ratio(r), r.Median <= limit) }
+
+func atMost(limit float64) string { return fmt.Sprintf("at most %g", limit) }
+
+// span prints nanoseconds to three figures.
+func span(ns float64) string {
+	for _, unit := range []string{"ns", "µs", "ms"} {
+		if ns < 999.5 {
+			return fmt.Sprintf("%.3g %s", ns, unit)
+		}
+		ns /= 1000
+	}
+	return fmt.Sprintf("%.3g s", ns)
+}

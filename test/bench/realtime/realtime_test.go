@@ -1,0 +1,34 @@
+package realtime_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/test/bench/realtime"
+)
+
+// These tests judge only what does not depend on the machine's speed.
+
+func TestCachedTokenAllocatesNothing(t *testing.T) {
+	serial, parallel, err := realtime.CachedToken(0)
+	require.NoError(t, err)
+	assert.Less(t, serial.Ours.Allocs, 0.5)
+	assert.Less(t, parallel.Ours.Allocs, 0.5)
+}
+
+func TestTransportAllocatesLessThanOAuth2s(t *testing.T) {
+	duel, err := realtime.Transport(0)
+	require.NoError(t, err)
+	assert.Less(t, duel.Ours.Allocs, duel.Peer.Allocs-0.5)
+}
+
+func TestRenewersAtRestTakeAtMost2KiBAndNoGoroutine(t *testing.T) {
+	fleet, err := realtime.RunFleet(5000, 0)
+	require.NoError(t, err)
+	assert.Positive(t, fleet.BytesEach)
+	assert.LessOrEqual(t, fleet.BytesEach, 2048.0)
+	assert.LessOrEqual(t, fleet.Goroutines, 0) // fewer, if one of an earlier test has ended meanwhile
+	assert.Positive(t, fleet.MedianLate)
+}
