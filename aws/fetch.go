@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
@@ -44,7 +43,7 @@ func (f *fetch) choosePlan(ctx context.Context) (err error) {
 		return f.broken(err) // only the file can give newer keys
 	}
 	if !f.warned.Swap(true) {
-		fetchlog.From(ctx).WarnContext(ctx, "staying with the AWS configuration as it was last read", "reason", redact.Error(err))
+		tokensource.Logger(ctx).WarnContext(ctx, "staying with the AWS configuration as it was last read", "reason", redact.Error(err))
 	}
 	f.hint = fmt.Sprintf("%s (the configuration is used as it was last read, because %v)", f.route.hint(), err)
 	f.provider.Invalidate()

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/credfresh/credfresh/internal/date"
-	"github.com/credfresh/credfresh/internal/fetchlog"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // Login tools note when their keys expire under these names. The SDK reads none of them.
@@ -41,6 +41,6 @@ func (n note) check() error {
 // warnIfUnreadable does not quote the note, which may be a misplaced secret.
 func (n note) warnIfUnreadable(ctx context.Context) {
 	if err := n.check(); err != nil {
-		fetchlog.From(ctx).WarnContext(ctx, "ignoring an expiry that is not a date like 2030-01-02T15:04:05Z", "setting", n.name, "reason", "it "+err.Error())
+		tokensource.Logger(ctx).WarnContext(ctx, "ignoring an expiry that is not a date like 2030-01-02T15:04:05Z", "setting", n.name, "reason", "it "+err.Error())
 	}
 }

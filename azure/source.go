@@ -8,7 +8,6 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
-	"github.com/credfresh/credfresh/internal/secondhand"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -57,7 +56,7 @@ func (s *source) Token(ctx context.Context) (tokensource.Token[string], error) {
 	s.last = fetched{token.Value, request.Claims}
 	s.mu.Unlock()
 	if waiting := s.demanded(request.Claims); waiting != "" && waiting != request.Claims {
-		secondhand.Mark(ctx) // it lacks a caller's claims, so it must not use up their replacement
+		token.Cached = true // it lacks a caller's claims, so it must not use up their replacement
 	}
 	return token, nil
 }

@@ -40,7 +40,7 @@ func ExampleProgram() {
 	fmt.Println(err)
 	// Output:
 	// true
-	// staging token: no valid token can be had: sh failed (exit status 1): not logged in to staging; run "corp login"
+	// staging token: cannot get a valid token: sh failed (exit status 1): not logged in to staging; run "corp login"
 }
 
 func ExampleParsed() {

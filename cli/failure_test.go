@@ -73,7 +73,7 @@ func TestParserThatFindsTheLoginEndedReadsAsOneSentence(t *testing.T) {
 	var expired *tokensource.ExpiredTokenError
 	require.ErrorAs(t, err, &expired)
 	assert.True(t, expired.Outage)
-	assert.EqualError(t, err, `corp: no valid token can be had: no session [redacted]; run "corp login"`)
+	assert.EqualError(t, err, `corp: cannot get a valid token: no session [redacted]; run "corp login"`)
 }
 
 func TestExitStatus(t *testing.T) {

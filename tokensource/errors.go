@@ -6,7 +6,8 @@ import (
 )
 
 // Permanent marks an error from a [Source] as one that trying again will not
-// mend, such as a wrong scope. It returns nil if err is nil.
+// mend, such as a wrong scope or password. While its token lasts, the Renewer
+// asks again at half of what is left, 7 times in all. It returns nil if err is nil.
 func Permanent(err error) error {
 	if err == nil {
 		return nil
@@ -24,33 +25,59 @@ func RetryAfter(err error, d time.Duration) error {
 	return &pauseError{mark{err}, d}
 }
 
-// Refused marks an error from the function given to [Renewer.Do] as the
-// server's word that the token has expired. It returns nil if err is nil.
+// Refused marks an error for [Renewer.Do] or [Call.Report] as the server's
+// word that the token has expired. It returns nil if err is nil.
 func Refused(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &refusalError{mark: mark{err}, certain: true}
+	return &refusalError{mark{err}, true}
+}
+
+// MaybeRefused marks an error for [Renewer.Do] or [Call.Report] as a "no" from
+// the server that may or may not be about the token, such as a bare 401 or a
+// failed database login. It returns nil if err is nil.
+func MaybeRefused(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &refusalError{mark{err}, false}
 }
 
 // IsFatal reports whether err is an [*ExpiredTokenError] or is [Permanent]:
-// whether a loop that gets it should stop.
+// whether a job that gets it should stop. A service goes on if [IsOutage].
 func IsFatal(err error) bool {
-	permanent := errors.As(err, new(*permanentError))
-	return permanent || errors.Is(err, ErrExpiredToken)
+	var permanent *permanentError
+	return errors.As(err, &permanent) || errors.Is(err, ErrExpiredToken)
 }
+
+// NeedsLogin reports whether err is an [*ExpiredTokenError] that is no outage,
+// so that a person must do what its Hint says.
+func NeedsLogin(err error) bool {
+	var expired *ExpiredTokenError
+	return errors.As(err, &expired) && !expired.Outage
+}
+
+// IsOutage reports whether err is a Renewer's word that the issuer is failing,
+// with or without a first token, so that a later call may succeed with nobody
+// acting. It is never true of the caller's own error, or of its context's.
+func IsOutage(err error) bool {
+	var verdict outageVerdict
+	return errors.As(err, &verdict) && verdict.isOutage()
+}
+
+// An outageVerdict is an error of a Renewer's. The outermost one speaks for
+// those that it wraps, which may be a parent's.
+type outageVerdict interface{ isOutage() bool }
+
+func (e *renewerError) isOutage() bool      { return e.outage }
+func (e *ExpiredTokenError) isOutage() bool { return e.Outage }
 
 // A mark adds a meaning to an error and leaves its text alone.
 type mark struct{ err error }
 
 func (m mark) Error() string { return m.err.Error() }
 func (m mark) Unwrap() error { return m.err }
-
-// final makes the retry loops of the AWS and Azure SDKs stop at an error.
-type final struct{}
-
-func (final) RetryableError() bool { return false }
-func (final) NonRetriable()        {}
 
 type permanentError struct{ mark }
 
@@ -59,13 +86,12 @@ type pauseError struct {
 	pause time.Duration
 }
 
-type refusalError struct {
+// A renewerError is any error of a Renewer's that is not an expiry. It makes
+// the retry loops of the AWS and Azure SDKs stop.
+type renewerError struct {
 	mark
-	certain bool // the server said "expired", and not just "no"
+	outage bool
 }
 
-// A finalError is any error of a Renewer's that is not an expiry.
-type finalError struct {
-	mark
-	final
-}
+func (*renewerError) RetryableError() bool { return false }
+func (*renewerError) NonRetriable()        {}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"time"
-
-	"github.com/credfresh/credfresh/internal/lifetime"
 )
 
 // An EventKind says what happened. Later releases may add kinds.
@@ -20,6 +18,7 @@ const (
 	EventWaiting     EventKind = "waiting"      // callers are waiting out the grace; sent once a minute
 	EventGaveUp      EventKind = "gave up"      // callers are getting errors; sent once an outage
 	EventWindingDown EventKind = "winding down" // WindDown cancelled its context
+	EventDropped     EventKind = "dropped"      // its Group let go of it; the last event, unless it is used again
 	EventClosed      EventKind = "closed"       // Close was called; always the last event
 )
 
@@ -46,80 +45,33 @@ var messages = map[EventKind]string{
 	EventWaiting:     "waiting for a new token",
 	EventGaveUp:      "gave up waiting for a token",
 	EventWindingDown: "winding down while the token still works",
+	EventDropped:     "dropped from its group",
 	EventClosed:      "closed",
 }
 
-// A notice is an Event that was noted under the lock, to be announced outside it.
-type notice struct {
+// A loggedEvent is an Event with what its log line needs.
+type loggedEvent struct {
 	Event
-	warn bool
-	left time.Duration // of the held token
+	warn     bool
+	timeLeft time.Duration // of the cached token
 }
 
-func (s *settings) log() *slog.Logger {
-	if s.logger == nil {
-		return slog.Default()
-	}
-	return s.logger
-}
-
-// note prepares an event, which must be announced once mu is released. It
-// returns nil after Close.
-func (r *Renewer[T]) note(now lifetime.Instant, e Event, warn bool) *notice {
-	if r.closed {
-		return nil
-	}
-	r.unannounced++
-	n := &notice{Event: e, warn: warn}
-	n.Status = r.status(now)
-	if held := r.held.Load(); held != nil {
-		n.left = now.Until(held.plan.End)
-	}
-	return n
-}
-
-func (r *Renewer[T]) announce(n *notice) {
-	if n != nil {
-		r.deliver(n)
-		r.announced()
-	}
-}
-
-// announced sends EventClosed if all else has now been delivered. Close cannot
-// wait for that itself, since an observer may be its caller.
-func (r *Renewer[T]) announced() {
-	r.mu.Lock()
-	r.unannounced--
-	last := r.closed && r.unannounced == 0
-	r.mu.Unlock()
-	if last {
-		r.deliver(&notice{Event: Event{Kind: EventClosed, Status: r.Status()}})
-	}
-}
-
-// deliver logs n and passes it to the observers.
-func (s *settings) deliver(n *notice) {
-	level := slog.LevelDebug
-	if n.warn {
+func (e loggedEvent) log(logger *slog.Logger) {
+	ctx, level := context.Background(), slog.LevelDebug
+	if e.warn {
 		level = slog.LevelWarn
 	}
-	if ctx := context.Background(); s.log().Enabled(ctx, level) {
-		s.log().LogAttrs(ctx, level, "credfresh: "+messages[n.Kind], n.attrs()...)
+	if !logger.Enabled(ctx, level) {
+		return
 	}
-	for _, observe := range s.observers {
-		observe(n.Event)
+	attrs := []slog.Attr{slog.String("credential", e.Status.Name)}
+	if e.Kind == EventWaiting {
+		attrs = append(attrs, slog.Duration("grace_left", e.Duration.Round(time.Second)))
+	} else if e.timeLeft > 0 {
+		attrs = append(attrs, slog.Duration("time_left", e.timeLeft.Round(time.Second)))
 	}
-}
-
-func (n *notice) attrs() []slog.Attr {
-	attrs := []slog.Attr{slog.String("credential", n.Status.Name)}
-	if n.Kind == EventWaiting {
-		attrs = append(attrs, slog.Duration("grace_left", n.Duration.Round(time.Second)))
-	} else if n.left > 0 {
-		attrs = append(attrs, slog.Duration("time_left", n.left.Round(time.Second)))
+	if e.Err != nil {
+		attrs = append(attrs, slog.String("error", e.Err.Error()))
 	}
-	if n.Err != nil {
-		attrs = append(attrs, slog.String("error", n.Err.Error()))
-	}
-	return attrs
+	logger.LogAttrs(ctx, level, "credfresh: "+messages[e.Kind], attrs...)
 }

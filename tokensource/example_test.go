@@ -136,5 +136,5 @@ func ExampleIsFatal() {
 		}
 		time.Sleep(10 * time.Second)
 	}
-	// Output: tokentest: no valid token can be had: the login has ended; log in again
+	// Output: tokentest: cannot get a valid token: the login has ended; log in again
 }

@@ -22,8 +22,8 @@ type ExpiredTokenError struct {
 	Outage bool      // the issuer was out of reach, so a later call may succeed with nobody acting
 	Err    error     // the cause
 
-	settled bool // a Renewer made it, so to another Renewer it is about a parent credential
-	spent   bool // the token is out of use, though its last seconds may remain
+	fromRenewer bool // so to another Renewer it is about a parent credential
+	outOfUse    bool // the token is no longer handed out, though its last seconds may remain
 }
 
 func (e *ExpiredTokenError) Error() string {
@@ -39,10 +39,10 @@ func (e *ExpiredTokenError) Error() string {
 
 func (e *ExpiredTokenError) describeExpiry() string {
 	if e.Expiry.IsZero() {
-		return "no valid token can be had"
+		return "cannot get a valid token"
 	}
 	verb, layout, left := "expired", "15:04 UTC", time.Until(e.Expiry)
-	if left > 0 && !e.spent {
+	if left > 0 && !e.outOfUse {
 		verb = "expires"
 	}
 	if left.Abs() > 12*time.Hour {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/redact"
@@ -13,54 +14,96 @@ import (
 // longestPause keeps a wild Retry-After from ending a job for good.
 const longestPause = 15 * time.Minute
 
+const hintCheckNetwork = "check the network and the issuer, then try again"
+
+type failureKind uint8
+
+// Callers wait for a retry after the first two, and not after the rest.
+const (
+	transient     failureKind = iota
+	unusableToken             // the Source gave a token, though of no use, so this is no outage
+	parentOutage              // a parent credential has run out in an outage, and its retries are spent
+	permanent
+	loginEnded
+)
+
 // A failure is one failed fetch, sorted and made safe to show.
 type failure struct {
+	kind     failureKind
 	cause    error
-	fatal    bool               // waiting for a retry is pointless
-	ended    *ExpiredTokenError // the Source's word that the login is over, less its cause
-	pause    time.Duration      // what the issuer asked for
-	hung     bool               // the fetch timed out
-	answered bool               // the Source gave a token, though of no use, so this is no outage
+	hint     string        // what to do, if the failure knows better than the token
+	expiry   time.Time     // of the credential, if the Source said when it ends
+	pause    time.Duration // what the issuer asked for
+	timedOut bool
+	tls      bool // the handshake failed
 }
 
-var errPostponed = errors.New("the source returned the same token with a later expiry, which counts only with ExpiryAssumed")
+func (f *failure) fatal() bool { return f.kind >= parentOutage }
 
-// classify is the one place that decides whether a Source's error is fatal.
-// secret is the held token, which the error may quote.
-func classify(err error, secret string) *failure {
-	f := &failure{cause: err, fatal: IsFatal(err) || isTLSFault(err)}
-	var paused *pauseError
-	if errors.As(err, &paused) {
-		f.pause = min(paused.pause, longestPause)
+// lasts reports whether f still holds after a later outage. A failed handshake
+// does not, since any later reply shows that it is mended.
+func (f *failure) lasts() bool { return f.kind >= permanent && !f.tls }
+
+var errPostponed = errors.New("the source returned the same token with a later expiry, which counts only with Leased or ExpiryAssumed")
+
+// classify is the one place that sorts a Source's error. secrets are those of
+// the cached token, which the error may quote. reachedIssuer says that an
+// earlier fetch has succeeded, so the TLS settings are known to be right.
+func classify(err error, secrets []string, reachedIssuer bool) *failure {
+	f := &failure{cause: err}
+	var (
+		pause   *pauseError
+		expired *ExpiredTokenError
+		network net.Error
+	)
+	if errors.As(err, &pause) {
+		f.pause = min(pause.pause, longestPause)
 	}
-	var e *ExpiredTokenError
-	if errors.As(err, &e) {
-		f.ended = &ExpiredTokenError{Hint: redact.Text(e.Hint, secret), Outage: e.Outage}
+	f.tls = !IsFatal(err) && isTLSFault(err)
+
+	switch {
+	case errors.As(err, &expired):
+		f.kind, f.hint = loginEnded, redact.Text(expired.Hint, secrets...)
+		if expired.Outage {
+			f.kind = parentOutage
+		}
 		// The Source's own error is taken apart and told again under the
 		// Renewer's name. A parent credential's stays whole, as the cause.
-		if !e.settled && err.Error() == e.Error() {
-			f.ended.Expiry = e.Expiry
-			f.cause = cmp.Or(e.Err, errors.New("the login has ended"))
+		if !expired.fromRenewer && err.Error() == expired.Error() {
+			f.expiry, f.cause = expired.Expiry, cmp.Or(expired.Err, errors.New("the login has ended"))
 		}
+	case IsFatal(err), f.tls && !reachedIssuer:
+		f.kind, f.hint = permanent, "correct that, then try again"
+	case f.tls, errors.As(err, &network):
+		f.hint = hintCheckNetwork
+	default:
+		f.hint = "try again later"
 	}
+
 	// The fetch's context is not the caller's, and must not be taken for it.
 	if errors.Is(f.cause, context.Canceled) || errors.Is(f.cause, context.DeadlineExceeded) {
 		f.cause = errors.New(f.cause.Error())
 	}
-	f.cause = redact.Error(f.cause, secret)
+	f.cause = redact.Error(f.cause, secrets...)
 	return f
+}
+
+// markTimedOut notes that f came only after the fetch timeout.
+func (f *failure) markTimedOut(timeout time.Duration) {
+	f.timedOut, f.cause = true, fmt.Errorf("timed out after %v: %w", timeout, f.cause)
+	if f.kind == transient {
+		f.hint = hintCheckNetwork
+	}
 }
 
 // deadOnArrival is the failure of a fetch that gave an expired token. A stale
 // token and a fast clock look alike from here, so the error names both.
 func deadOnArrival(expiry, now time.Time, hint string) *failure {
 	return &failure{
+		kind: loginEnded,
 		cause: fmt.Errorf("the source returned a token that has already expired by this machine's clock, which reads %s",
 			now.UTC().Format("2006-01-02 15:04:05 UTC")),
-		fatal: true,
-		ended: &ExpiredTokenError{
-			Expiry: expiry,
-			Hint:   "correct the clock if that is wrong, or else " + cmp.Or(hint, "renew the credential"),
-		},
+		hint:   "correct the clock if that is wrong, or else " + cmp.Or(hint, "renew the credential"),
+		expiry: expiry,
 	}
 }

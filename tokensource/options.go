@@ -1,6 +1,8 @@
 package tokensource
 
 import (
+	"cmp"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -12,23 +14,50 @@ const defaultName = "credential"
 // An Option changes one of a [Renewer]'s defaults.
 type Option func(*settings)
 
+// settings are never modified once made, and a Group's members share them.
 type settings struct {
-	name         string
-	rules        lifetime.Rules
-	grace        time.Duration
-	fetchTimeout time.Duration
-	retryBudget  time.Duration
-	logger       *slog.Logger // nil means whatever slog.Default is at the time
-	observers    []func(Event)
+	givenName     string
+	rules         lifetime.Rules
+	grace         time.Duration
+	fetchTimeout  time.Duration
+	retryBudget   time.Duration
+	backoffJitter float64
+	maxFetches    int
+	logger        *slog.Logger  // nil means whatever slog.Default is at the time
+	warnings      *warningLimit // a Group's
+	observers     []func(Event)
 }
 
-func defaults() settings {
-	return settings{
-		name:         defaultName,
-		rules:        lifetime.DefaultRules(),
-		fetchTimeout: time.Minute,
-		retryBudget:  30 * time.Second,
+func newSettings(opts []Option) *settings {
+	s := &settings{
+		rules:         lifetime.DefaultRules(),
+		fetchTimeout:  time.Minute,
+		retryBudget:   30 * time.Second,
+		backoffJitter: 0.5,
+		maxFetches:    16,
 	}
+	for _, opt := range opts {
+		opt(s)
+	}
+	return s
+}
+
+func credentialName[T any](s *settings, src Source[T]) string {
+	if named, ok := src.(fmt.Stringer); ok && s.givenName == "" {
+		return cmp.Or(named.String(), defaultName)
+	}
+	return cmp.Or(s.givenName, defaultName)
+}
+
+func (s *settings) log() *slog.Logger {
+	logger := s.logger
+	if logger == nil {
+		logger = slog.Default()
+	}
+	if s.warnings != nil {
+		logger = slog.New(limitedHandler{logger.Handler(), s.warnings})
+	}
+	return logger
 }
 
 // WithName names the credential in errors, logs and events. The default is
@@ -36,7 +65,7 @@ func defaults() settings {
 func WithName(name string) Option {
 	return func(s *settings) {
 		if name != "" {
-			s.name = name
+			s.givenName = name
 		}
 	}
 }
@@ -47,8 +76,9 @@ func WithName(name string) Option {
 //
 // All callers share one deadline per outage. Grace applies only once the
 // credential has worked, which is when a request under [Renewer.Do] or
-// [Transport] went through or a token lived to its stated expiry. A credential
-// that is expired from the start fails at once.
+// a [Call] went through or a token lived to its stated expiry. A credential
+// that is expired from the start fails at once. So does a call from another
+// Renewer's Source, so give that Renewer a grace of its own.
 func WithGrace(d time.Duration) Option {
 	return func(s *settings) { s.grace = max(d, 0) }
 }
@@ -85,26 +115,39 @@ func WithFetchTimeout(d time.Duration) Option {
 	}
 }
 
-// WithRetryBudget sets for how long passing errors are retried while callers
+// WithRetryBudget sets for how long transient errors are retried while callers
 // wait for a token. The default is 30 seconds; zero allows one attempt.
 func WithRetryBudget(d time.Duration) Option {
 	return func(s *settings) { s.retryBudget = max(d, 0) }
 }
 
-// WithLogger sends the log to logger instead of [slog.Default]. Trouble is
+// WithLogger sends the log to logger instead of [slog.Default]. Failures are
 // logged as warnings, and healthy operation at debug level.
 func WithLogger(logger *slog.Logger) Option {
 	return func(s *settings) { s.logger = logger }
 }
 
 // WithObserver has observe called with every [Event], after any observers
-// given earlier. It runs outside the Renewer's lock, possibly on several
-// goroutines at once. Callers who are waiting for a token wait for it too, so
-// it should be quick.
+// given earlier. A Renewer's events come one at a time and in order; those of
+// different Renewers may come at once. observe may call the Renewer, and if it
+// panics, that is logged.
+//
+// It should be quick. Callers who have waited for a token wait up to a second
+// more for it, and if it falls 16,384 events behind, the oldest are lost.
 func WithObserver(observe func(Event)) Option {
 	return func(s *settings) {
 		if observe != nil {
 			s.observers = append(s.observers, observe)
+		}
+	}
+}
+
+// WithMaxFetches sets how many fetches the members of a [Group] may run at
+// once. The default, also used if n is not positive, is 16. [New] ignores it.
+func WithMaxFetches(n int) Option {
+	return func(s *settings) {
+		if n > 0 {
+			s.maxFetches = n
 		}
 	}
 }

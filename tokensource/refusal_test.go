@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/credfresh/credfresh/internal/secondhand"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
@@ -53,7 +52,11 @@ func TestTokenAtHandDoesNotUseUpTheReplacement(t *testing.T) {
 	})
 	virtual(t, "from a store that has no end of them", func(t *testing.T) {
 		issuer, calls := tokentest.NewIssuer(script{}), 0
-		w := worldOf(t, func(ctx context.Context) (token, error) { secondhand.Mark(ctx); return issuer.Token(ctx) })
+		w := worldOf(t, func(ctx context.Context) (token, error) {
+			tok, err := issuer.Token(ctx)
+			tok.Cached = true
+			return tok, err
+		})
 		assert.ErrorIs(t, w.Do(t.Context(), func(ctx context.Context, tok token) error { calls++; return refuse(ctx, tok) }), tokensource.ErrExpiredToken)
 		assert.Equal(t, 3, calls)
 	})

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
 )
 
@@ -20,8 +21,7 @@ type Token[T any] struct {
 	// Expiry is when the token stops working. A Source may leave it zero, and
 	// then a JWT's exp claim is used, or else a lifetime is assumed. A Renewer
 	// always sets it, by this machine's clock. Returning the same token again
-	// never postpones an expiry that was stated, so set ExpiryAssumed on a
-	// lease that is extended in place.
+	// never postpones an expiry that was stated, unless Leased is set.
 	Expiry time.Time
 
 	// IssuedAt is optional, and on the same clock as Expiry. It gives the
@@ -36,6 +36,15 @@ type Token[T any] struct {
 	// time the Source returns the token, and if renewal fails the token stays
 	// in use until a server refuses it.
 	ExpiryAssumed bool
+
+	// Leased says that the issuer extends the token in place, so the same Value
+	// may come back with a later Expiry. It then counts as a new token.
+	Leased bool `json:",omitempty"`
+
+	// Cached, from a Source, says that the issuer did not make the token for
+	// this fetch, as when it comes from a store. It may have been revoked along
+	// with the one before, so its refusal earns one more replacement.
+	Cached bool `json:",omitempty"`
 
 	// Hint, from a Source, optionally says what the person should do if a
 	// server refuses this token and the Source has no other.
@@ -52,7 +61,22 @@ func (t Token[T]) LogValue() slog.Value {
 	return slog.GroupValue(slog.String("value", redact.Mask), slog.Time("expiry", t.Expiry))
 }
 
-func (t Token[T]) same(other Token[T]) bool { return reflect.DeepEqual(t.Value, other.Value) }
+func (t Token[T]) sameValue(other Token[T]) bool { return reflect.DeepEqual(t.Value, other.Value) }
+
+// secrets returns the strings in the Value, for masking.
+func (t Token[T]) secrets() []string { return redact.Strings(t.Value) }
+
+func (t Token[T]) claim() lifetime.Claim {
+	return lifetime.Claim{Expiry: t.Expiry, IssuedAt: t.IssuedAt, RenewAt: t.RenewAt, Assumed: t.ExpiryAssumed, Text: t.text()}
+}
+
+// scheduled returns t with the times of plan.
+func (t Token[T]) scheduled(plan lifetime.Plan) Token[T] {
+	t.Expiry, t.ExpiryAssumed = plan.Expiry(), plan.Assumed
+	t.IssuedAt = t.Expiry.Add(-plan.Lifetime)
+	t.RenewAt = plan.Renew.Wall().In(t.Expiry.Location())
+	return t
+}
 
 func (t Token[T]) empty() bool {
 	switch v := reflect.ValueOf(t.Value); v.Kind() {
@@ -88,10 +112,13 @@ func (t Token[T]) text() string {
 //
 //   - an [*ExpiredTokenError] means that a person must log in again;
 //   - a [Permanent] error means that the configuration is wrong;
-//   - any other error is passing and is retried, no sooner than [RetryAfter] says.
+//   - any other error is transient and is retried, no sooner than [RetryAfter] says.
+//
+// [IssuerError] marks an error by an HTTP reply. Leave a failed TLS handshake
+// unmarked: it is permanent until a fetch has succeeded, and transient after.
 //
 // A Source with a String method gives the Renewer its name. A Source that
-// needs a parent credential calls the parent's [Renewer.Do].
+// needs a parent credential uses [Derive] or calls the parent's [Renewer.Do].
 type Source[T any] interface {
 	Token(context.Context) (Token[T], error)
 }

@@ -1,23 +1,25 @@
 package tokensource
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
+
+	"github.com/credfresh/credfresh/internal/peek"
+	"github.com/credfresh/credfresh/internal/redact"
 )
 
-// Transport is an [http.RoundTripper] that sends a Renewer's token as a
-// bearer token. It must not be copied after first use.
+// Transport is an [http.RoundTripper] that sends a Renewer's token, by default
+// as a bearer token. It must not be copied after first use.
 //
-// On a 401 it replaces the token and, if the body can be sent again, replays
-// the request once. A 401 that says "expired" ends, if no token will do, in an
-// [*ExpiredTokenError]. Any other 401 never waits for grace and comes back
-// with its body whole, unless the Source failed fatally, which is the more
-// useful answer. A 401 also comes back when the token was replaced but the
-// body could not be sent again.
+// When a response is a refusal, Transport replaces the token and replays the
+// request as [Call.Report] describes, if the body can be sent again. By default
+// a 401 that says "expired" is [Refused] and any other 401 is [MaybeRefused]. A
+// MaybeRefused response that stands comes back whole. So does any refusal of a
+// request whose body cannot be sent again, once the token has been replaced.
 //
 // Along a chain of redirects, the token goes only to the scheme, host and
 // port that the chain began at.
@@ -25,19 +27,30 @@ type Transport struct {
 	// Renewer supplies the token. It is required.
 	Renewer *Renewer[string]
 
-	// Base sends the requests. If it is nil, [http.DefaultTransport] does.
+	// Base sends the requests. If it is nil, [http.DefaultTransport] does. It
+	// may mark its error as a refusal.
 	Base http.RoundTripper
 
 	// AllowHTTP lets the token travel over plain HTTP to hosts other than
 	// loopback, where anyone on the path can read it.
 	AllowHTTP bool
 
+	// Authorize puts the token on a copy of the request, in a header or the
+	// URL. If it is nil, the token goes in a bearer header.
+	Authorize func(req *http.Request, token string)
+
+	// Refusal sees every response to a request that had the token, and returns
+	// an error marked [Refused] or [MaybeRefused], or nil. If it is nil, the
+	// rule for a 401 applies.
+	//
+	// It may read the first 16 KiB of the body, which are put back for the
+	// caller. The body of a 4xx or 5xx is waited for up to a second.
+	Refusal func(*http.Response) error
+
 	header atomic.Pointer[bearerHeader] // spares each request a copy of the token
 }
 
 type bearerHeader struct{ token, value string }
-
-var errNoReplay = errors.New("the body cannot be sent again")
 
 // RoundTrip sends a copy of req with the token, and leaves req as it was.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -46,37 +59,77 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if err := t.check(req); err != nil {
 		closeBody(req.Body)
-		return nil, &finalError{mark: mark{Permanent(err)}}
+		return nil, &renewerError{mark: mark{Permanent(err)}}
+	}
+	ctx := req.Context()
+	call, err := t.Renewer.Begin(ctx)
+	if err != nil {
+		closeBody(req.Body)
+		return nil, err
 	}
 
-	var resp *http.Response
-	sent := false
-	err := t.Renewer.Do(req.Context(), func(_ context.Context, token Token[string]) (err error) {
-		body := req.Body
-		if sent {
-			if body, err = rewind(req); err != nil {
-				return err
-			}
-			closeBody(resp.Body)
+	for body := req.Body; ; {
+		token := call.Token().Value
+		resp, result := t.send(req, body, token)
+		refusal, rewound := refusalIn(result), false
+		if refusal != nil {
+			body, rewound = rewind(req)
+			freeConnection(resp, refusal.certain && rewound)
 		}
-		sent = true
-		if resp, err = t.roundTrip(req, t.authorize(req, body, token.Value)); err != nil {
-			return err
+		again, err := call.Report(ctx, result)
+		if again && rewound {
+			discard(resp)
+			continue
 		}
-		return refusalIn(resp)
-	})
-	if err == nil {
+		if rewound {
+			closeBody(body)
+		}
+
+		switch stands := refusal != nil && (again || !IsFatal(err) && ctx.Err() == nil); {
+		case result == nil, stands && resp != nil:
+			return resp, nil
+		case again:
+			err = reported(result, refusal, []string{token})
+		}
+		discard(resp)
+		return nil, err
+	}
+}
+
+// send makes one attempt, and returns its response, if any, and what to report.
+func (t *Transport) send(req *http.Request, body io.ReadCloser, token string) (*http.Response, error) {
+	resp, err := t.roundTrip(req, t.authorize(req, body, token))
+	switch {
+	case err != nil && strings.Contains(err.Error(), token):
+		return nil, redact.Error(err, token)
+	case err != nil:
+		return nil, err
+	case t.Refusal != nil:
+		return resp, peek.Lend(resp, t.Refusal)
+	case resp.StatusCode == http.StatusUnauthorized:
+		return resp, peek.Lend(resp, refusalOf401)
+	default:
 		return resp, nil
 	}
-	if resp != nil && (errors.As(err, new(*refusalError)) || errors.Is(err, errNoReplay)) {
-		return resp, nil
+}
+
+// freeConnection lets go of the connection behind a refusal, since the fetch
+// of the replacement may need it. The body is kept unless nobody can come to read it.
+func freeConnection(resp *http.Response, unwanted bool) {
+	switch {
+	case resp == nil:
+	case unwanted:
+		discard(resp)
+		resp.Body = http.NoBody
+	default:
+		peek.Buffer(resp)
 	}
-	if !sent {
-		closeBody(req.Body)
-	} else if resp != nil {
+}
+
+func discard(resp *http.Response) {
+	if resp != nil {
 		closeBody(resp.Body)
 	}
-	return nil, err
 }
 
 // CloseIdleConnections passes the call on to Base, for [http.Client].
@@ -99,7 +152,7 @@ func (t *Transport) check(req *http.Request) error {
 		return errors.New("tokensource: Transport has no Renewer")
 	case !t.AllowHTTP && !confidential(req.URL):
 		return fmt.Errorf("%s: will not send the token to %s over plain HTTP; use https or set Transport.AllowHTTP",
-			t.Renewer.name, req.URL.Host)
+			t.Renewer.machine.name, req.URL.Host)
 	}
 	return nil
 }
@@ -117,6 +170,15 @@ func (t *Transport) roundTrip(req, out *http.Request) (*http.Response, error) {
 
 // authorize returns a copy of req with the given body and token.
 func (t *Transport) authorize(req *http.Request, body io.ReadCloser, token string) *http.Request {
+	if t.Authorize != nil {
+		out := req.Clone(req.Context())
+		if out.Body = body; out.Header == nil {
+			out.Header = http.Header{}
+		}
+		t.Authorize(out, token)
+		return out
+	}
+
 	header := t.header.Load()
 	if header == nil || header.token != token {
 		header = &bearerHeader{token, "Bearer " + token}
@@ -135,17 +197,16 @@ func (t *Transport) authorize(req *http.Request, body io.ReadCloser, token strin
 	return &out.Request
 }
 
-// rewind returns req's body from its start.
-func rewind(req *http.Request) (io.ReadCloser, error) {
+// rewind returns req's body from its start, if that can be had.
+func rewind(req *http.Request) (body io.ReadCloser, ok bool) {
 	if req.Body == nil || req.Body == http.NoBody {
-		return req.Body, nil
+		return req.Body, true
 	}
-	if req.GetBody != nil {
-		if body, err := req.GetBody(); err == nil {
-			return body, nil
-		}
+	if req.GetBody == nil {
+		return nil, false
 	}
-	return nil, errNoReplay
+	body, err := req.GetBody()
+	return body, err == nil
 }
 
 func closeBody(body io.Closer) {

@@ -2,11 +2,10 @@ package tokensource
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
-
-	"github.com/credfresh/credfresh/internal/peek"
 )
 
 // saysExpired matches a 401 that blames the token's age. The last two forms
@@ -15,18 +14,17 @@ var saysExpired = regexp.MustCompile(`(?i)expired|lifetime validation failed|IDX
 
 // Neither error quotes the response, since servers echo tokens.
 var (
-	errExpired401 = errors.New("401 Unauthorized: the token has expired")
-	errOther401   = errors.New("401 Unauthorized")
+	errExpired401 = Refused(errors.New("401 Unauthorized: the token has expired"))
+	errOther401   = MaybeRefused(errors.New("401 Unauthorized"))
 )
 
-// refusalIn returns the refusal that resp amounts to, if any, and leaves its
-// body readable from the start.
-func refusalIn(resp *http.Response) error {
-	if resp.StatusCode != http.StatusUnauthorized {
-		return nil
+// refusalOf401 is the default for [Transport.Refusal].
+func refusalOf401(resp *http.Response) error {
+	if slices.ContainsFunc(resp.Header.Values("WWW-Authenticate"), saysExpired.MatchString) {
+		return errExpired401
 	}
-	if saysExpired.Match(peek.Body(resp)) || slices.ContainsFunc(resp.Header.Values("WWW-Authenticate"), saysExpired.MatchString) {
-		return Refused(errExpired401)
+	if body, _ := io.ReadAll(resp.Body); saysExpired.Match(body) { // a part of the body will do
+		return errExpired401
 	}
-	return &refusalError{mark: mark{errOther401}}
+	return errOther401
 }

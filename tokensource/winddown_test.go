@@ -31,6 +31,7 @@ func TestWindDownCancelsWhileTheTokenStillWorks(t *testing.T) {
 		assert.Equal(t, 175*time.Minute, time.Since(w.start))
 		assert.Equal(t, "log in again", expired(t, context.Cause(job)).Hint)
 		assert.ErrorContains(t, context.Cause(job), "expires at 03:00 UTC")
+		synctest.Wait() // the job does not wait for the event
 		assert.Contains(t, w.kinds(), tokensource.EventWindingDown)
 		assert.NoError(t, w.call())
 	})

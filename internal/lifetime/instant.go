@@ -34,6 +34,10 @@ func (i Instant) Before(deadline Instant) bool {
 	return i.wall < deadline.wall && i.mono.Before(deadline.mono)
 }
 
+// After reports whether both clocks agree that i is still to come at t, a
+// result of [time.Now]. It is Before for a caller who counts nanoseconds.
+func (i *Instant) After(t time.Time) bool { return t.UnixNano() < i.wall && t.Before(i.mono) }
+
 // Until returns the time to deadline on whichever clock reaches it first.
 func (i Instant) Until(deadline Instant) time.Duration {
 	return min(deadline.mono.Sub(i.mono), time.Duration(deadline.wall-i.wall))

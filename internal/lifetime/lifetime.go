@@ -64,7 +64,7 @@ func (p Plan) leftOnRepeat(now Instant, stated time.Time) time.Duration {
 	claimed, counted := stated.Sub(now.Wall()), p.End.mono.Sub(now.mono)
 	// A date that stands still, or a countdown that has kept running, outranks
 	// a wall clock that has since been corrected. A countdown begun anew does not.
-	keptRunning := claimed <= counted+p.rounding() && claimed < p.Lifetime-p.rounding()
+	keptRunning := claimed <= counted+p.Rounding() && claimed < p.Lifetime-p.Rounding()
 	if stated.Equal(p.stated) || keptRunning {
 		return min(claimed, counted)
 	}
@@ -127,11 +127,14 @@ func (p Plan) Worthwhile(now Instant) bool { return now.Until(p.Cutoff) >= short
 // EndsWith reports whether both plans end at one moment, give or take the
 // rounding of a countdown.
 func (p Plan) EndsWith(other Plan) bool {
-	return p.End.Until(other.End).Abs() <= p.rounding()
+	return p.End.Until(other.End).Abs() <= p.Rounding()
 }
 
-// rounding returns how far two readings of one countdown may disagree.
-func (p Plan) rounding() time.Duration { return min(2*time.Second, p.Lifetime/4) }
+// Outlasts reports whether p ends after other, by more than a countdown's rounding.
+func (p Plan) Outlasts(other Plan) bool { return -p.End.Until(other.End) > p.Rounding() }
+
+// Rounding returns how far two readings of one countdown may disagree.
+func (p Plan) Rounding() time.Duration { return min(2*time.Second, p.Lifetime/4) }
 
 // Expiry returns End as a date: the source's own, unless that was corrected.
 func (p Plan) Expiry() time.Time {

@@ -35,7 +35,8 @@ const scope = "github.com/credfresh/credfresh/tokensource/metrics"
 //
 // Make one and give it to every Renewer. Their names must differ: Renewers of
 // one name add to the same counters, and the gauges show whichever fetched
-// last. The gauges of a name begin at its first fetch and end at Close.
+// last. The gauges of a name begin at its first fetch and end at Close, or when
+// its Group drops it.
 func Observer(provider metric.MeterProvider) (func(tokensource.Event), error) {
 	if provider == nil {
 		return nil, errors.New("metrics: the MeterProvider is nil")
@@ -98,7 +99,7 @@ func (r *recorder) observe(e tokensource.Event) {
 		r.refusals.Add(ctx, 1, name)
 	case tokensource.EventGaveUp:
 		r.outages.Add(ctx, 1, name)
-	case tokensource.EventClosed:
+	case tokensource.EventClosed, tokensource.EventDropped:
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.latest, e.Status.Name)

@@ -1,9 +1,9 @@
 package oauth
 
 import (
+	"context"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -18,10 +18,12 @@ type access struct {
 	FetchedAt time.Time `json:"fetched_at"`
 	Expiry    time.Time `json:"expiry,omitzero"`
 	RenewAt   time.Time `json:"renew_at,omitzero"`
+
+	cached bool // it came from the store, and not from this fetch's own refresh
 }
 
 func (a access) token(hint string) tokensource.Token[string] {
-	token := tokensource.Token[string]{Value: a.Token, Expiry: a.Expiry, RenewAt: a.RenewAt, Hint: hint}
+	token := tokensource.Token[string]{Value: a.Token, Expiry: a.Expiry, RenewAt: a.RenewAt, Cached: a.cached, Hint: hint}
 	if !a.Expiry.IsZero() {
 		token.IssuedAt = a.FetchedAt
 	}
@@ -39,20 +41,15 @@ const (
 )
 
 // stage places a on the timetable that a Renewer made when it was fetched.
-func (a access) stage(rules lifetime.Rules) stage {
-	now := lifetime.Now()
-	age := now.Wall().Sub(a.FetchedAt)
-	if a.Token == "" || age < -clockSlack {
+func (a access) stage(ctx context.Context) stage {
+	now := time.Now()
+	token, usableUntil := tokensource.Schedule(ctx, a.token(""), a.FetchedAt)
+	switch left, margin := usableUntil.Sub(now), token.Expiry.Sub(usableUntil); {
+	case left <= 0, a.FetchedAt.After(now.Add(clockSlack)):
 		return out
-	}
-	claim := lifetime.Claim{Expiry: a.Expiry, IssuedAt: a.FetchedAt, RenewAt: a.RenewAt, Text: a.Token}
-	plan := lifetime.Make(now.Jump(-age), claim, nil, rules, 0)
-	switch left := plan.Cutoff.Wall().Sub(now.Wall()); {
-	case left <= 0:
-		return out
-	case left <= 2*plan.Margin():
+	case left <= 2*margin:
 		return nearlyOut
-	case !now.Wall().Before(plan.Renew.Wall()):
+	case !now.Before(token.RenewAt):
 		return due
 	default:
 		return fresh

@@ -9,10 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/credfresh/credfresh/internal/fetchlog"
-	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
-	"github.com/credfresh/credfresh/internal/secondhand"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/share"
 )
@@ -92,22 +89,21 @@ func (l *login) Token(ctx context.Context) (tokensource.Token[string], error) {
 // another refresh token put in it meanwhile. It needs the vault's lock.
 func (l *login) answer(ctx context.Context) (got access, outdated bool, err error) {
 	var (
-		rules    = lifetime.RulesFrom(ctx)
 		stored   access
 		claimed  *claim
 		obstacle error
 	)
 	// Being asked again means that the last answer will no longer do.
-	news := func(worst stage) bool { return stored.Token != l.last.Token && stored.stage(rules) <= worst }
+	news := func(worst stage) bool { return stored.Token != l.last.Token && stored.stage(ctx) <= worst }
 	err = l.vault.edit(ctx, func(r *record) bool {
 		if stored = r.Access[l.slot]; !news(fresh) {
-			claimed, obstacle = l.claim(r, min(stored.stage(rules), l.last.stage(rules)))
+			claimed, obstacle = l.claim(r, min(stored.stage(ctx), l.last.stage(ctx)))
 		}
 		return claimed != nil
 	})
 	switch err = cmp.Or(err, obstacle); {
 	case err == nil && claimed == nil:
-		secondhand.Mark(ctx)
+		stored.cached = true
 		return stored, false, nil
 	case err == nil:
 		if got, outdated, err = l.spend(ctx, claimed); err == nil || outdated {
@@ -121,12 +117,12 @@ func (l *login) answer(ctx context.Context) (got access, outdated bool, err erro
 	}
 	// A failed renewal does not discard a usable token, whoever fetched it.
 	l.warn(ctx, "could not renew the login's access token", err)
-	secondhand.Mark(ctx)
+	stored.cached = true
 	return stored, false, nil
 }
 
 func (l *login) warn(ctx context.Context, message string, err error) {
-	fetchlog.From(ctx).LogAttrs(ctx, slog.LevelWarn, "credfresh: "+message,
+	tokensource.Logger(ctx).LogAttrs(ctx, slog.LevelWarn, "credfresh: "+message,
 		slog.String("credential", l.String()),
 		slog.String("error", redact.Text(err.Error())))
 }

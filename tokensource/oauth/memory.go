@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -38,7 +37,7 @@ func (s *memoryLogin) Token(ctx context.Context) (tokensource.Token[string], err
 	})
 	if rotated {
 		s.warning.Do(func() {
-			fetchlog.From(ctx).WarnContext(ctx,
+			tokensource.Logger(ctx).WarnContext(ctx,
 				"credfresh: the issuer rotated the refresh token, so the login will end with this process; oauth.StoredLogin would keep it",
 				"credential", s.String())
 		})

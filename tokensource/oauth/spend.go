@@ -3,12 +3,11 @@ package oauth
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"net/url"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/fetchlog"
-	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -52,8 +51,7 @@ func (l *login) spend(ctx context.Context, c *claim) (got access, outdated bool,
 			message += "; the login may be lost if this process ends first"
 		}
 		l.warn(ctx, message, saveErr)
-		// ctx itself would tell the store that the vault's lock is still held.
-		l.saveLater(lifetime.WithRules(fetchlog.With(context.Background(), fetchlog.From(ctx)), lifetime.RulesFrom(ctx)))
+		l.saveLater(tokensource.Logger(ctx))
 	}
 	return c.access, replaced && err != nil, err
 }
@@ -69,7 +67,7 @@ func (l *login) save(ctx context.Context) (replaced bool, err error) {
 	defer cancel()
 	err = l.vault.edit(ctx, func(r *record) bool {
 		replaced = r.RefreshToken != c.token
-		return !replaced && l.apply(c, r, lifetime.RulesFrom(ctx))
+		return !replaced && l.apply(ctx, c, r)
 	})
 	if err != nil {
 		return false, err
@@ -80,7 +78,7 @@ func (l *login) save(ctx context.Context) (replaced bool, err error) {
 
 // apply records what came of c in r, which still holds the claimed token, and
 // reports whether that changed anything.
-func (l *login) apply(c *claim, r *record, rules lifetime.Rules) bool {
+func (l *login) apply(ctx context.Context, c *claim, r *record) bool {
 	switch {
 	case c.rotated():
 		r.rotate(c.refreshToken)
@@ -95,7 +93,7 @@ func (l *login) apply(c *claim, r *record, rules lifetime.Rules) bool {
 	if c.access.Token != "" {
 		kept := map[string]access{}
 		maps.Copy(kept, r.Access)
-		maps.DeleteFunc(kept, func(_ string, a access) bool { return a.stage(rules) == out })
+		maps.DeleteFunc(kept, func(_ string, a access) bool { return a.stage(ctx) == out })
 		kept[l.slot] = c.access
 		r.Access = kept
 	}
@@ -104,14 +102,15 @@ func (l *login) apply(c *claim, r *record, rules lifetime.Rules) bool {
 
 // saveLater keeps trying to save for as long as the process lives, since other
 // processes need the token sooner than this one's next fetch.
-func (l *login) saveLater(ctx context.Context) {
+func (l *login) saveLater(logger *slog.Logger) {
 	time.AfterFunc(saveGap, func() {
 		l.turn <- struct{}{}
 		defer func() { <-l.turn }()
-		if _, err := l.save(ctx); err != nil {
-			l.saveLater(ctx)
+		// The fetch's context would tell the store that the vault's lock is still held.
+		if _, err := l.save(context.Background()); err != nil {
+			l.saveLater(logger)
 			return
 		}
-		fetchlog.From(ctx).InfoContext(ctx, "credfresh: the refresh is now saved", "credential", l.String())
+		logger.Info("credfresh: the refresh is now saved", "credential", l.String())
 	})
 }

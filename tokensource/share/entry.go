@@ -1,10 +1,10 @@
 package share
 
 import (
+	"context"
 	"reflect"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -30,15 +30,15 @@ type entry[T any] struct {
 //
 // It writes down the expiry and lifetime as they are known now, since a
 // process that comes later cannot tell how long the token had when it was new.
-func newEntry[T any](token tokensource.Token[T], rules lifetime.Rules, earlier ...*entry[T]) *entry[T] {
+func newEntry[T any](ctx context.Context, token tokensource.Token[T], earlier ...*entry[T]) *entry[T] {
 	now := time.Now().Round(0)
 	e := &entry[T]{token, now}
-	plan := e.plan(rules)
+	scheduled, _ := tokensource.Schedule(ctx, token, now)
 	t := &e.token
 	if !t.RenewAt.IsZero() && !t.Expiry.IsZero() && !t.ExpiryAssumed {
-		t.RenewAt = t.RenewAt.Add(plan.Expiry().Sub(t.Expiry)) // it is on the same clock
+		t.RenewAt = t.RenewAt.Add(scheduled.Expiry.Sub(t.Expiry)) // it is on the same clock
 	}
-	t.Expiry, t.IssuedAt, t.ExpiryAssumed = plan.Expiry(), plan.Expiry().Add(-plan.Lifetime), plan.Assumed
+	t.Expiry, t.IssuedAt, t.ExpiryAssumed = scheduled.Expiry, scheduled.IssuedAt, scheduled.ExpiryAssumed
 
 	for _, prev := range earlier {
 		if prev == nil || !prev.credible(now) {
@@ -56,20 +56,6 @@ func newEntry[T any](token tokensource.Token[T], rules lifetime.Rules, earlier .
 		}
 	}
 	return e
-}
-
-// plan returns the timetable that a Renewer would have made when e was
-// fetched. Only its wall clock times have meaning.
-func (e *entry[T]) plan(rules lifetime.Rules) lifetime.Plan {
-	claim := lifetime.Claim{
-		Expiry:   e.token.Expiry,
-		IssuedAt: e.token.IssuedAt,
-		RenewAt:  e.token.RenewAt,
-		Assumed:  e.token.ExpiryAssumed,
-		Text:     e.text(),
-	}
-	now := lifetime.Now()
-	return lifetime.Make(now.Jump(e.fetchedAt.Sub(now.Wall())), claim, nil, rules, 0)
 }
 
 // news reports whether e can answer a process that began to ask at the given
@@ -90,13 +76,15 @@ func (e *entry[T]) news(last *entry[T], asked time.Time) bool {
 func (e *entry[T]) credible(now time.Time) bool { return e.fetchedAt.Before(now.Add(clockSlack)) }
 
 // due reports whether it is time to renew e.
-func (e *entry[T]) due(rules lifetime.Rules) bool {
-	return !time.Now().Before(e.plan(rules).Renew.Wall())
+func (e *entry[T]) due(ctx context.Context) bool {
+	scheduled, _ := tokensource.Schedule(ctx, e.token, e.fetchedAt)
+	return !time.Now().Before(scheduled.RenewAt)
 }
 
 // usable reports whether a Renewer would accept e.
-func (e *entry[T]) usable(rules lifetime.Rules) bool {
-	return !e.empty() && time.Now().Before(e.plan(rules).Cutoff.Wall())
+func (e *entry[T]) usable(ctx context.Context) bool {
+	_, usableUntil := tokensource.Schedule(ctx, e.token, e.fetchedAt)
+	return time.Now().Before(usableUntil)
 }
 
 func (e *entry[T]) same(other *entry[T]) bool {

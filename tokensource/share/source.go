@@ -9,10 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/fetchlog"
-	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
-	"github.com/credfresh/credfresh/internal/secondhand"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -90,7 +87,7 @@ func (s *source[T]) answer(ctx context.Context) (*entry[T], error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if got, fetchErr = s.choose(ctx, stored, asked); fetchErr != nil || got == stored || !got.usable(lifetime.RulesFrom(ctx)) {
+		if got, fetchErr = s.choose(ctx, stored, asked); fetchErr != nil || got == stored || !got.usable(ctx) {
 			return old, nil
 		}
 		next, err := got.encode()
@@ -100,6 +97,7 @@ func (s *source[T]) answer(ctx context.Context) (*entry[T], error) {
 		// All must hold the very same value, and storing can change one: a time
 		// loses its monotonic reading, for instance.
 		if saved, err := decode[T](next); err == nil {
+			saved.token.Cached = got.token.Cached
 			got = saved
 		}
 		return next, nil
@@ -123,20 +121,21 @@ func (s *source[T]) answer(ctx context.Context) (*entry[T], error) {
 
 // choose returns stored if that will do, and otherwise fetches.
 func (s *source[T]) choose(ctx context.Context, stored *entry[T], asked time.Time) (*entry[T], error) {
-	last, rules := s.last.Load(), lifetime.RulesFrom(ctx)
+	last := s.last.Load()
 	news := stored.news(last, asked)
-	if news && !stored.due(rules) {
-		secondhand.Mark(ctx)
+	if news {
+		stored.token.Cached = last != nil // a first answer replaces nothing
+	}
+	if news && !stored.due(ctx) {
 		return stored, nil
 	}
 	token, err := s.src.Token(ctx)
 	switch {
 	case err == nil:
-		return newEntry(token, rules, stored, last), nil
-	case news && !stored.same(last) && stored.usable(rules):
+		return newEntry(ctx, token, stored, last), nil
+	case news && !stored.same(last) && stored.usable(ctx):
 		// A failed renewal does not discard a usable token, whoever fetched it.
 		s.warn(ctx, "could not renew the shared token", redact.Error(err, stored.text()))
-		secondhand.Mark(ctx)
 		return stored, nil
 	default:
 		return nil, err
@@ -170,7 +169,7 @@ func (s *source[T]) update(ctx context.Context, change func(context.Context, []b
 }
 
 func (s *source[T]) warn(ctx context.Context, message string, err error) {
-	fetchlog.From(ctx).LogAttrs(ctx, slog.LevelWarn, "credfresh: "+message,
+	tokensource.Logger(ctx).LogAttrs(ctx, slog.LevelWarn, "credfresh: "+message,
 		slog.String("credential", s.String()),
 		slog.String("key", s.key),
 		slog.String("error", redact.Text(err.Error())))

@@ -14,7 +14,6 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/credfresh/credfresh/aws"
-	"github.com/credfresh/credfresh/internal/fetchlog"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -83,7 +82,7 @@ func (v *verifiedKeys) verify(ctx context.Context, token tokensource.Token[aws.K
 		return fmt.Errorf("AWS answers %s to these keys", said.ErrorCode())
 	}
 	if err != nil {
-		fetchlog.From(ctx).DebugContext(ctx, "could not check the keys", "credential", v.String(), "error",
+		tokensource.Logger(ctx).DebugContext(ctx, "could not check the keys", "credential", v.String(), "error",
 			redact.Text(err.Error(), token.Value.SecretAccessKey, token.Value.SessionToken))
 	}
 	return nil

@@ -1,0 +1,144 @@
+package tokensource
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/credfresh/credfresh/internal/lifetime"
+)
+
+// A Group keeps many credentials from one issuer fresh, one for each key:
+// tenants, accounts or scopes. It is safe for concurrent use.
+//
+// At most [WithMaxFetches] fetches run at once, and those that a caller waits
+// for go first. Time in the queue does not count towards the fetch timeout.
+// Retries take at most half of the places, so keys that fail slow no other.
+//
+// When the issuer is down for everybody, the Group backs off as one. It takes
+// that to be so when, with no success between, more than half of its members
+// (and at least 4) have failed, or 100 that were healthy. It then probes at least
+// once a minute, and every 5 seconds for callers who have no token, with untried
+// keys first. Those callers get the Group's outage within their retry budget,
+// perhaps with no attempt of their own. When the issuer is back, every member
+// that is due renews.
+//
+// The Group warns at most once a minute for all, and logs the rest at debug
+// level. It drops a member whose token has expired and that nobody has used for
+// 5 minutes.
+type Group[K comparable, T any] struct {
+	source    func(K) Source[T]
+	settings  *settings
+	scheduler *scheduler
+
+	mu      sync.RWMutex
+	members map[K]*groupEntry[T]
+}
+
+// A groupEntry lets a member be made once, and outside the Group's lock.
+type groupEntry[T any] struct{ renewer func() *Renewer[T] }
+
+// NewGroup returns a Group that calls source for the Source of each new
+// member. It does no I/O. A member's Source must not call a member of the same
+// Group, since it could wait for a place that it holds itself.
+//
+// opts apply to each member. A member's name ends in fmt.Sprint(key), so a key
+// must hold no secret.
+func NewGroup[K comparable, T any](source func(K) Source[T], opts ...Option) *Group[K, T] {
+	s := newSettings(opts)
+	s.warnings = &warningLimit{}
+	return &Group[K, T]{source: source, settings: s, scheduler: newScheduler(s), members: map[K]*groupEntry[T]{}}
+}
+
+// Renewer returns the member for key, which is made at first use. It does no
+// I/O, and is cheap enough to call for each request. The member belongs to the
+// Group, so do not close it. After [Group.Close] it is a closed one.
+func (g *Group[K, T]) Renewer(key K) *Renewer[T] {
+	g.mu.RLock()
+	entry := g.members[key]
+	g.mu.RUnlock()
+	if entry == nil {
+		entry = g.add(key)
+	}
+	return entry.renewer()
+}
+
+func (g *Group[K, T]) add(key K) *groupEntry[T] {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	entry := g.members[key]
+	if entry == nil {
+		entry = &groupEntry[T]{}
+		entry.renewer = sync.OnceValue(func() *Renewer[T] { return g.newMember(key, func() { g.remove(key, entry) }) })
+		g.members[key] = entry
+	}
+	return entry
+}
+
+func (g *Group[K, T]) remove(key K, entry *groupEntry[T]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.members[key] == entry {
+		delete(g.members, key)
+	}
+}
+
+func (g *Group[K, T]) newMember(key K, unlist func()) *Renewer[T] {
+	src := g.source(key)
+	name, suffix := credentialName(g.settings, src), fmt.Sprint(key)
+	if g.settings.givenName != "" || !strings.HasSuffix(name, suffix) {
+		name += " " + suffix
+	}
+	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: member}}
+	r.seat = &seat{scheduler: g.scheduler, renewer: r, unlist: unlist}
+	r.step(func(now lifetime.Instant) { r.machine.callerCame(now) })
+	return r
+}
+
+// Forget drops the member for key, if there is one, so that the next call of
+// [Group.Renewer] makes a new one. A Renewer that a caller still has goes on
+// working, as it does after the Group has dropped it, and Close still reaches it.
+func (g *Group[K, T]) Forget(key K) {
+	g.mu.Lock()
+	entry := g.members[key]
+	delete(g.members, key)
+	g.mu.Unlock()
+	if entry != nil {
+		r := entry.renewer()
+		r.step(r.machine.forgotten)
+	}
+}
+
+// Close closes every member as [Renewer.Close] does. It may be called more than
+// once, and always returns nil.
+func (g *Group[K, T]) Close() error {
+	var waits []func()
+	for _, s := range g.scheduler.close() {
+		waits = append(waits, s.renewer.beginClose())
+	}
+	for _, wait := range waits {
+		wait()
+	}
+	return nil
+}
+
+// hearFromGroup brings the machine up to date before an input. Like tellGroup,
+// it needs mu held.
+func (r *Renewer[T]) hearFromGroup(now lifetime.Instant) {
+	m := &r.machine
+	if r.seat.scheduler.closed.Load() {
+		m.close(now)
+	} else if m.fetch != nil && !m.fetch.running {
+		m.blockedBy = r.seat.blockedBy()
+	}
+}
+
+// tellGroup passes on what the last input changed.
+func (r *Renewer[T]) tellGroup(w work[T]) {
+	m := &r.machine
+	// A member that is being closed stays until its fetch ends, for Close to wait for.
+	r.seat.setActive(m.membership == member && (!m.closed || m.fetch != nil))
+	if m.fetch != nil && (w.startFetch || w.hurryFetch) {
+		r.seat.enqueue(m.fetch, w.startFetch, m.fetch.awaited)
+	}
+}
