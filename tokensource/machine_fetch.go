@@ -157,7 +157,7 @@ func (m *machine[T]) recordFailure(f *failure, now lifetime.Instant) (warn bool)
 		wait = min(wait, lastChance)
 	}
 	s.retryAt = now.Mono().Add(wait)
-	if !now.Before(m.token.plan.Cutoff) {
+	if wait > now.Until(m.token.plan.Cutoff) {
 		m.used = false // past an assumed expiry, each retry takes another caller
 	}
 	return warn
