@@ -1,10 +1,7 @@
 package aws_test
 
 import (
-	"bytes"
 	"context"
-	"io"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,7 +9,6 @@ import (
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,7 +32,9 @@ func TestExpiredKeysSideBySideWithTheSDK(t *testing.T) {
 		requests, took, err := measure(plain)
 		t.Logf("the SDK:   %2d requests in %v", requests, took.Round(time.Second))
 		require.ErrorContains(t, err, "ExpiredToken")
-		assert.Equal(t, 25, requests)
+		if sdkActsOnExpiry {
+			assert.Equal(t, 25, requests)
+		}
 
 		ours, err := aws.LoadConfig(t.Context(), w.options()...)
 		require.NoError(t, err)
@@ -100,7 +98,8 @@ func TestGrace(t *testing.T) {
 	midRun := func(w *world) awssdk.Config {
 		w.save(w.Issue(time.Hour))
 		cfg, _ := w.start(tokensource.WithGrace(10 * time.Minute))
-		_, err := s3.NewFromConfig(cfg).HeadObject(w.t.Context(), &s3.HeadObjectInput{Bucket: awssdk.String("bucket"), Key: awssdk.String("not-yet")})
+		w.Fail("AssumeRole", fakeaws.Fault{Status: 404, Code: "NotFound"})
+		_, err := sts.NewFromConfig(cfg).AssumeRole(w.t.Context(), &sts.AssumeRoleInput{RoleArn: awssdk.String(deployRole), RoleSessionName: awssdk.String("s")})
 		require.ErrorContains(w.t, err, "NotFound", "which shows that the keys work")
 		w.Expire()
 		return cfg
@@ -134,42 +133,6 @@ func TestGrace(t *testing.T) {
 	})
 }
 
-func TestBodyIsSentWholeOrNotAtAll(t *testing.T) {
-	data := strings.Repeat("0123456789", 20_000)
-	started := strings.NewReader("skip" + data)
-	_, _ = started.Seek(4, io.SeekStart)
-	for name, c := range map[string]struct {
-		body    io.Reader
-		rewinds bool
-	}{
-		"seekable":          {strings.NewReader(data), true},
-		"seekable, started": {started, true},
-		"buffer":            {bytes.NewBufferString(data), false},
-		"stream":            {io.MultiReader(strings.NewReader(data)), false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			virtually(t, func(t *testing.T, w *world) {
-				w.roleProfile(w.Issue(0))
-				cfg, _ := w.start()
-				require.NoError(t, w.call(cfg))
-				w.Expire()
-				_, err := s3.NewFromConfig(cfg).PutObject(t.Context(), &s3.PutObjectInput{
-					Bucket: awssdk.String("bucket"), Key: awssdk.String("key"), Body: c.body, ContentLength: awssdk.Int64(int64(len(data))),
-				})
-				assert.Len(t, w.Requests("AssumeRole"), 2, "the keys are replaced either way")
-				if c.rewinds {
-					require.NoError(t, err)
-					assert.True(t, data == string(w.Object("bucket", "key")), "the object is whole")
-					return
-				}
-				require.ErrorContains(t, err, "cannot be sent again")
-				assert.False(t, tokensource.IsFatal(err))
-				assert.Len(t, w.Requests("PutObject"), 1)
-			})
-		})
-	}
-}
-
 func TestRequestsWithOtherKeysOrNoneAreLeftAlone(t *testing.T) {
 	virtually(t, func(t *testing.T, w *world) {
 		cfg, renewer := w.start() // which has no keys to give
@@ -190,9 +153,9 @@ func TestRequestsWithOtherKeysOrNoneAreLeftAlone(t *testing.T) {
 func TestServiceErrorThatEchoesTheKeysIsMasked(t *testing.T) {
 	virtually(t, func(t *testing.T, w *world) {
 		w.save(awssdk.Credentials{AccessKeyID: "ASIAEXAMPLE", SecretAccessKey: marker, SessionToken: "a-plain-session-secret"})
-		w.Fail("ListBuckets", fakeaws.Fault{Status: 400, Code: "ExpiredToken", Message: "a-plain-session-secret has expired"})
+		w.Fail("GetCallerIdentity", fakeaws.Fault{Status: 400, Code: "ExpiredToken", Message: "a-plain-session-secret has expired"})
 		cfg, _ := w.start()
-		_, err := s3.NewFromConfig(cfg).ListBuckets(t.Context(), nil)
+		_, err := sts.NewFromConfig(cfg).GetCallerIdentity(t.Context(), nil)
 		require.ErrorIs(t, err, tokensource.ErrExpiredToken)
 		assert.NotContains(t, everyForm(err)+w.warnings(), "a-plain-session-secret")
 		assert.NotContains(t, everyForm(err)+w.warnings(), marker)

@@ -15,8 +15,7 @@ import (
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go/logging"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -63,7 +62,7 @@ func TestLoadConfigHonoursOptions(t *testing.T) {
 
 		cfg, err := aws.LoadConfig(t.Context(), w.options(config.WithCredentialsProvider(awssdk.AnonymousCredentials{}))...)
 		require.NoError(t, err)
-		assert.Nil(t, s3.NewFromConfig(cfg).Options().Credentials, "anonymous stays so")
+		assert.Nil(t, sts.NewFromConfig(cfg).Options().Credentials, "anonymous stays so")
 
 		bad := func(*config.LoadOptions) error { return errors.New("a bad option") }
 		_, err = aws.LoadConfig(t.Context(), bad)
@@ -114,33 +113,6 @@ func TestFromProviderRefusesWhatCannotSign(t *testing.T) {
 		_, err := aws.FromProvider(provider).Token(t.Context())
 		requirePermanent(t, err, says)
 	}
-}
-
-func TestPresignedURLGetsKeysThatOutlastItOrAWarning(t *testing.T) {
-	virtually(t, func(t *testing.T, w *world) {
-		w.roleProfile(w.Issue(0))
-		cfg, _ := w.start()
-		var warnings []string
-		cfg.Logger = logging.LoggerFunc(func(_ logging.Classification, format string, args ...any) {
-			warnings = append(warnings, fmt.Sprintf(format, args...))
-		})
-		presign := func(d time.Duration) string {
-			out, err := s3.NewPresignClient(s3.NewFromConfig(cfg)).PresignGetObject(t.Context(),
-				&s3.GetObjectInput{Bucket: awssdk.String("bucket"), Key: awssdk.String("key")}, s3.WithPresignExpires(d))
-			require.NoError(t, err)
-			return out.URL
-		}
-		require.NoError(t, w.poll(cfg, 30*time.Minute))
-		assert.Contains(t, presign(15*time.Minute), w.lastKey())
-		assert.NotContains(t, presign(45*time.Minute), w.lastKey())
-		assert.Empty(t, warnings)
-
-		presign(24 * time.Hour)
-		presign(24 * time.Hour)
-		require.Len(t, warnings, 1)
-		assert.Contains(t, warnings[0], stamp(time.Now().Add(time.Hour)))
-		assert.Len(t, w.Requests("AssumeRole"), 2)
-	})
 }
 
 func TestKeysPrintWithoutTheirSecrets(t *testing.T) {

@@ -55,7 +55,7 @@ func TestChangeAfterLoadingNeitherStopsTheJobNorChangesWhoItIs(t *testing.T) {
 	}{
 		"a role's files are removed":         {role, removeFiles, "/deploy/"},
 		"an SSO profile is removed":          {func(w *world) { w.ssoLogin("dev") }, removeFiles, "/admin/"},
-		"a console profile is removed":       {(*world).consoleLogin, removeFiles, fakeaws.Account},
+		"a console profile is removed":       {(*world).earlyConsoleLogin, removeFiles, fakeaws.Account},
 		"long-term keys are removed":         {func(w *world) { w.save(w.Issue(0)) }, removeFiles, "user/demo"},
 		"keys are exported in a container":   {(*world).container, exportKeys, "/task/"},
 		"keys are exported on web identity":  {func(w *world) { w.webIdentity() }, exportKeys, "/deploy/"},
@@ -93,6 +93,7 @@ func TestChangeAfterLoadingNeitherStopsTheJobNorChangesWhoItIs(t *testing.T) {
 }
 
 func TestCredentialsTakenOutOfTheirConfigStillReplaceRefusedKeys(t *testing.T) {
+	needsNewerSDK(t)
 	for name, client := range map[string]func(*world, loadFunc, awssdk.CredentialsProvider) *sts.Client{
 		"for a client": func(w *world, _ loadFunc, p awssdk.CredentialsProvider) *sts.Client {
 			return sts.NewFromConfig(w.Config(), func(o *sts.Options) { o.Credentials = p })

@@ -9,7 +9,7 @@ import (
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/internal/fakecloud/fakeaws"
@@ -22,9 +22,9 @@ func ExampleLoadConfig() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	client := s3.NewFromConfig(cfg)
+	client := sts.NewFromConfig(cfg)
 
-	_, err = client.ListBuckets(ctx, nil)
+	_, err = client.GetCallerIdentity(ctx, nil)
 	var expired *tokensource.ExpiredTokenError
 	if errors.As(err, &expired) {
 		log.Fatal(expired)
@@ -58,9 +58,9 @@ func ExampleConfigure() {
 	})
 	aws.Configure(&cfg, tokensource.New(aws.FromProvider(provider)))
 
-	client := s3.NewFromConfig(cfg)
+	client := sts.NewFromConfig(cfg)
 	for range 2 {
-		_, err := client.ListBuckets(context.Background(), nil)
+		_, err := client.GetCallerIdentity(context.Background(), nil)
 		fmt.Println("error:", err)
 		cloud.Expire() // long before the hour is up
 	}

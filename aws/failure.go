@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -19,12 +20,15 @@ import (
 )
 
 // fetchRetryer is for the SDK clients that fetch keys. Backoff is the
-// Renewer's job, so it allows only the second attempt with which the SDK
-// corrects a skewed clock or gets past one lost connection.
+// Renewer's job, so it allows only the attempts with which the SDK gets past a
+// lost connection or corrects a skewed clock, for which older SDKs need three.
 func fetchRetryer() awssdk.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.MaxAttempts = 2
-		o.Retryables = []retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.RetryableError{}, retry.RetryableConnectionError{}}
+		o.MaxAttempts = 3
+		o.Retryables = []retry.IsErrorRetryable{
+			retry.NoRetryCanceledError{}, retry.RetryableError{}, retry.RetryableConnectionError{},
+			retry.RetryableErrorCode{Codes: map[string]struct{}{"SignatureDoesNotMatch": {}}}, // a skewed clock, which older SDKs miss
+		}
 		o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 0, nil })
 	})
 }
@@ -87,14 +91,20 @@ func statusOf(err error) int {
 	return answer.HTTPStatusCode()
 }
 
+// deadCache matches what the SDK says of a login on disk that is over, since
+// the types of these errors are internal or only in newer releases. Those also
+// say "cannot be refreshed" of any failure, even the network's, but then a cause follows.
+var deadCache = regexp.MustCompile(`failed to (read|parse) cached SSO token file|cached SSO token must contain|` +
+	`cached SSO token is expired, or not present, and cannot be refreshed$|please reauthenticate`)
+
 // cachedLoginEnded reports whether the SDK found the login on disk to be over.
 func cachedLoginEnded(err error) bool {
-	var e *ssocreds.TokenExpiredError
-	if errors.As(err, &e) {
-		return e.Err == nil // with a cause it is any failure to refresh, even the network's
+	for ; err != nil; err = errors.Unwrap(err) {
+		if errors.As(err, new(*ssocreds.InvalidTokenError)) || deadCache.MatchString(err.Error()) {
+			return true
+		}
 	}
-	invalid := errors.As(err, new(*ssocreds.InvalidTokenError))
-	return invalid || strings.Contains(err.Error(), "please reauthenticate") // the error type of "aws login" is internal
+	return false
 }
 
 // withPause adds the pause that the issuer asked for, if it did.

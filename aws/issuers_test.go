@@ -52,6 +52,12 @@ func (w *world) consoleLogin() {
 		fakeaws.Account, stamp(keys.Expires), marker, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})))
 }
 
+// earlyConsoleLogin is for tests that expect its keys to be renewed before they expire.
+func (w *world) earlyConsoleLogin() {
+	needsNewerSDK(w.t)
+	w.consoleLogin()
+}
+
 func (w *world) webIdentity() string {
 	path := filepath.Join(w.home, "web-token")
 	w.write(path, marker)
@@ -69,7 +75,7 @@ func TestEachIssuerThroughRenewalsAnOutageAndTheEndOfItsLogin(t *testing.T) {
 		hint  string
 	}{
 		"SSO":           {func(w *world) { w.ssoLogin("dev") }, "aws sso login --profile dev"},
-		"console login": {(*world).consoleLogin, "aws login --profile default"},
+		"console login": {(*world).earlyConsoleLogin, "aws login --profile default"},
 		"web identity":  {func(w *world) { w.webIdentity() }, "web-token"},
 		"container":     {(*world).container, "container's role"},
 		"role on SSO": {func(w *world) {
@@ -113,6 +119,22 @@ func TestEachIssuerThroughRenewalsAnOutageAndTheEndOfItsLogin(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestConsoleLoginIsRenewedAndEndsOnAnySDK(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.consoleLogin()
+		cfg, _ := w.start()
+		require.NoError(t, w.poll(cfg, 3*time.Hour))
+		time.Sleep(time.Until(time.Now().Truncate(15 * time.Minute).Add(15*time.Minute - 5*time.Second)))
+		require.NoError(t, w.call(cfg), "in the last moments of the keys")
+		assert.Zero(t, w.refusals())
+
+		w.EndLogin()
+		expired := requireExpired(t, w.poll(cfg, time.Hour))
+		assert.Contains(t, expired.Hint, "aws login --profile default")
+		assert.False(t, expired.Outage)
+	})
 }
 
 // A blackHole never answers its first request.

@@ -130,9 +130,13 @@ func TestRoleIsAssumedDespiteASkewedClock(t *testing.T) {
 	virtually(t, func(t *testing.T, w *world) {
 		w.roleProfile(w.Issue(0))
 		w.SetSkew(20 * time.Minute)
-		cfg, _ := w.start()
-		require.NoError(t, w.call(cfg))
+		cfg, renewer := w.start()
+		_, err := renewer.Token(t.Context())
+		require.NoError(t, err)
 		assert.Equal(t, "SignatureDoesNotMatch", w.Requests("AssumeRole")[0].Code)
+		if sdkActsOnExpiry { // an older SDK fails its own first call
+			require.NoError(t, w.call(cfg))
+		}
 	})
 }
 

@@ -31,6 +31,19 @@ const (
 	marker = "wJ4lr9XUt2nFEM1K7mDeNg3bPx8RfiCY5q"
 )
 
+// sdkActsOnExpiry is true of the newer SDKs, which retry a call whose keys have
+// expired and report those keys to their provider.
+var _, sdkActsOnExpiry = awssdk.CredentialsProvider(&awssdk.CredentialsCache{}).(interface {
+	InvalidateCredentials(awssdk.Credentials)
+})
+
+// needsNewerSDK skips a test of what the SDK at the floor cannot do. It runs at the newest releases.
+func needsNewerSDK(t *testing.T) {
+	if !sdkActsOnExpiry {
+		t.Skip("this SDK has no InvalidateCredentials")
+	}
+}
+
 // A world is a fake AWS in memory and a home folder of its own.
 type world struct {
 	*fakeaws.Cloud

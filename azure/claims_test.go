@@ -12,7 +12,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -91,9 +90,9 @@ func TestAHerdThatMeetsOneChallengeCausesOneFetch(t *testing.T) {
 				time.Sleep(time.Duration(i+1) * 10 * time.Millisecond)
 				return w.Do(req)
 			})
-			client := must(armresources.NewClient(fakecloud.SubscriptionID, cred, options))
+			client := newARMClient(cred, options)
 			wg.Go(func() {
-				_, err := client.CheckExistenceByID(w.Context(), fakecloud.ResourceID, "2023-08-01", nil)
+				err := client.checkExistence(w.Context(), fakecloud.ResourceID)
 				assert.NoError(w, err)
 			})
 		}

@@ -128,7 +128,7 @@ func TestAClientsTokenThatWasForgottenCostsOneOrdinaryRefusal(t *testing.T) {
 		cred := w.secretLogin()
 		client := w.client(cred, cred.Policy())
 		check := func() error {
-			_, err := client.CheckExistenceByID(w.Context(), "/subscriptions/s/resourceGroups/g", "2023-08-01", nil)
+			err := client.checkExistence(w.Context(), "/subscriptions/s/resourceGroups/g")
 			return err
 		}
 		require.NoError(w, check())

@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources"
 
 	"github.com/credfresh/credfresh/azure"
 	"github.com/credfresh/credfresh/internal/fakecloud"
@@ -34,7 +35,7 @@ func Example() {
 	options := &arm.ClientOptions{AuxiliaryTenants: config.AuxiliaryTenants}
 	options.Cloud = config.ClientOptions.Cloud
 	options.PerRetryPolicies = []policy.Policy{cred.Policy()}
-	client, err := armresources.NewClient(config.SubscriptionID, cred, options)
+	client, err := arm.NewClient("example", "v1.0.0", cred, options) // or any generated client
 
 	fmt.Println(cred, client != nil, err)
 	// Output: azure cli true <nil>
@@ -98,21 +99,22 @@ func ExampleCredential_Policy() {
 	options := &arm.ClientOptions{}
 	options.Transport = fake
 	options.PerRetryPolicies = append(options.PerRetryPolicies, cred.Policy())
-	groups, err := armresources.NewResourceGroupsClient(fakecloud.SubscriptionID, cred, options)
+	client, err := arm.NewClient("example", "v1.0.0", cred, options)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer cred.Close()
 
 	for range 3 {
-		_, err := groups.CreateOrUpdate(context.Background(), "demo", armresources.ResourceGroup{}, nil)
-		fmt.Println("refusals:", fake.ARM.Refusals(), "error:", err)
+		req := must(runtime.NewRequest(context.Background(), http.MethodGet, client.Endpoint()+"/subscriptions"))
+		resp := must(client.Pipeline().Do(req))
+		fmt.Println("refusals:", fake.ARM.Refusals(), "status:", resp.StatusCode)
 		fake.Issuer.Revoke()
 	}
 	// Output:
-	// refusals: 0 error: <nil>
-	// refusals: 1 error: <nil>
-	// refusals: 2 error: <nil>
+	// refusals: 0 status: 200
+	// refusals: 1 status: 200
+	// refusals: 2 status: 200
 }
 
 // Stop work five minutes before a login that cannot be renewed runs out.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"software.sslmate.com/src/go-pkcs12"
@@ -143,10 +142,9 @@ func TestASovereignCloudUsesItsOwnAuthorityAndAudience(t *testing.T) {
 // keepBusy makes a request each minute for 100 minutes.
 func (w *world) keepBusy(cred *azure.Credential, options *arm.ClientOptions) {
 	options.PerRetryPolicies = append([]policy.Policy{cred.Policy()}, options.PerRetryPolicies...)
-	client, err := armresources.NewClient(fakecloud.SubscriptionID, cred, options)
-	require.NoError(w, err)
+	client := newARMClient(cred, options)
 	for range 100 {
-		_, err := client.CheckExistenceByID(w.Context(), fakecloud.ResourceID, "2023-08-01", nil)
+		err := client.checkExistence(w.Context(), fakecloud.ResourceID)
 		require.NoError(w, err)
 		time.Sleep(time.Minute)
 	}

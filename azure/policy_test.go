@@ -179,7 +179,7 @@ func TestManyClientsShareOneReplacement(t *testing.T) {
 		for range 50 {
 			client := w.client(cred, cred.Policy())
 			wg.Go(func() {
-				_, err := client.CheckExistenceByID(w.Context(), fakecloud.ResourceID, "2023-08-01", nil)
+				err := client.checkExistence(w.Context(), fakecloud.ResourceID)
 				assert.NoError(w, err)
 			})
 		}

@@ -11,10 +11,8 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources"
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/azure"
@@ -112,23 +110,6 @@ func (w *world) wrappedSecret(options ...tokensource.Option) *azure.Credential {
 func eitherLogin(t *testing.T, test func(*world, *azure.Credential)) {
 	t.Run("Wrap", func(t *testing.T) { inWorld(t, func(w *world) { test(w, w.wrappedSecret()) }) })
 	t.Run("NewCredential", func(t *testing.T) { inWorld(t, func(w *world) { test(w, w.secretLogin()) }) })
-}
-
-func (w *world) client(cred azcore.TokenCredential, policies ...policy.Policy) *armresources.Client {
-	options := &arm.ClientOptions{ClientOptions: w.clientOptions()}
-	options.PerRetryPolicies = policies
-	client, err := armresources.NewClient(fakecloud.SubscriptionID, cred, options)
-	require.NoError(w, err)
-	return client
-}
-
-// create runs a generated client's long operation to its end.
-func (w *world) create(cred azcore.TokenCredential, policies ...policy.Policy) error {
-	poller, err := w.client(cred, policies...).BeginCreateOrUpdateByID(w.Context(), fakecloud.ResourceID, "2023-08-01", armresources.GenericResource{}, nil)
-	if err == nil {
-		_, err = poller.PollUntilDone(w.Context(), nil)
-	}
-	return err
 }
 
 func (w *world) token(cred azcore.TokenCredential, request policy.TokenRequestOptions) azcore.AccessToken {

@@ -2,12 +2,12 @@
 //
 // With no arguments it plays a 10-second demonstration on a fake cloud:
 //
-//	go run ./examples/s3-copy
+//	go run -C examples/s3-copy .
 //
 // Given two objects, it uses the SDK's default chain, and waits 15 minutes
 // for a new login if that ends on the way:
 //
-//	go run ./examples/s3-copy s3://from/key s3://to/key
+//	go run -C examples/s3-copy . s3://from/key s3://to/key
 //
 // It exits with 0 on success, 1 on failure, 2 on bad arguments and 3 if the
 // login has ended.

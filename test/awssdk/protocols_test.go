@@ -1,6 +1,6 @@
-// Package protocols_test tries the table of refusals on a real client of each
-// protocol. It stands apart because the EC2 client is slow to compile.
-package protocols_test
+// Package awssdk_test tries package aws on the SDK's clients that the root module
+// does not require: one for each protocol, and S3 for bodies and presigned URLs.
+package awssdk_test
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package azure_test
+package azuresdk_test
 
 import (
 	"fmt"
@@ -15,13 +15,13 @@ import (
 )
 
 func TestKeyVaultsChallengeStillWorks(t *testing.T) {
-	eitherLogin(t, func(w *world, cred *azure.Credential) {
+	eitherLogin(t, func(t *testing.T, c *fakecloud.Cloud, cred *azure.Credential) {
 		var refusals []string
 		options := &azsecrets.ClientOptions{}
 		options.PerRetryPolicies = append(options.PerRetryPolicies, cred.Policy())
 		options.Transport = transportFunc(func(req *http.Request) (*http.Response, error) {
 			token, code := strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "), "IDX10223"
-			if w.Issuer.Valid(token) {
+			if c.Issuer.Valid(token) {
 				return &http.Response{StatusCode: http.StatusOK, Body: req.Body, Request: req}, nil
 			}
 			if token == "" {
@@ -32,17 +32,17 @@ func TestKeyVaultsChallengeStillWorks(t *testing.T) {
 				`Bearer authorization="`+fakecloud.MemoryURL+"/"+fakecloud.TenantID+`", resource="https://vault.invalid"`)(req)
 		})
 		client, err := azsecrets.NewClient("https://demo.vault.invalid", cred, options)
-		require.NoError(w, err)
+		require.NoError(t, err)
 
 		for i, value := range []string{"first", "second", "third"} {
 			if i == 1 {
-				w.Issuer.Revoke()
+				c.Issuer.Revoke()
 			}
-			echoed, err := client.SetSecret(w.Context(), "name", azsecrets.SetSecretParameters{Value: &value}, nil)
-			require.NoError(w, err)
-			assert.Equal(w, value, *echoed.Value)
+			echoed, err := client.SetSecret(t.Context(), "name", azsecrets.SetSecretParameters{Value: &value}, nil)
+			require.NoError(t, err)
+			assert.Equal(t, value, *echoed.Value)
 		}
-		assert.Equal(w, []string{"AKV10000", "IDX10223"}, refusals)
-		assert.Equal(w, "https://vault.invalid/.default", w.Issuer.Requests()[1].Scope)
+		assert.Equal(t, []string{"AKV10000", "IDX10223"}, refusals)
+		assert.Equal(t, "https://vault.invalid/.default", c.Issuer.Requests()[1].Scope)
 	})
 }

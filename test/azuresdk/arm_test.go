@@ -1,4 +1,4 @@
-package fakecloud_test
+package azuresdk_test
 
 import (
 	"context"
@@ -13,12 +13,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/credfresh/credfresh/azure"
 	"github.com/credfresh/credfresh/internal/fakecloud"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // create runs a generated client's long-running operation to its end.
-func create(t *testing.T, c *fakecloud.Cloud, cred azcore.TokenCredential) error {
-	client, err := armresources.NewClient(fakecloud.SubscriptionID, cred, &arm.ClientOptions{ClientOptions: inMemory(c)})
+func create(t *testing.T, c *fakecloud.Cloud, cred azcore.TokenCredential, policies ...policy.Policy) error {
+	options := &arm.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: c, PerRetryPolicies: policies}}
+	options.Retry.MaxRetries = -1
+	client, err := armresources.NewClient(fakecloud.SubscriptionID, cred, options)
 	require.NoError(t, err)
 	poller, err := client.BeginCreateOrUpdateByID(t.Context(), fakecloud.ResourceID, "2023-08-01", armresources.GenericResource{}, nil)
 	require.NoError(t, err)
@@ -37,7 +41,7 @@ func TestAGeneratedClientPollsACreateToItsEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := fakecloud.New(fakecloud.Options{OperationTime: 3 * time.Hour, PollInterval: time.Minute})
 		start := time.Now()
-		require.NoError(t, create(t, c, withSecret(t, c, fakecloud.ClientSecret)))
+		require.NoError(t, create(t, c, plainSecret(c)))
 		assert.Equal(t, 3*time.Hour, time.Since(start))
 		assert.Equal(t, []string{fakecloud.ResourceID}, c.ARM.Resources())
 		assert.Zero(t, c.ARM.Refusals())
@@ -52,7 +56,7 @@ func TestAPollDiesWithItsToken(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c := fakecloud.New(fakecloud.Options{OperationTime: 3 * time.Hour, PollInterval: time.Minute})
-				token, _ := c.Issuer.Token(armScope.Scopes[0])
+				token, _ := c.Issuer.Token("https://management.azure.com/.default")
 				defer time.AfterFunc(tc.revokeAt, c.Issuer.Revoke).Stop()
 				start := time.Now()
 
@@ -69,9 +73,25 @@ func TestAChallengeReachesTheIssuerThroughTheSDK(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := fakecloud.New(fakecloud.Options{OperationTime: time.Minute})
 		time.AfterFunc(15*time.Second, func() { c.Issuer.Challenge(`{"access_token":{"nbf":{"value":"946684815"}}}`) })
-		require.NoError(t, create(t, c, withSecret(t, c, fakecloud.ClientSecret)))
+		require.NoError(t, create(t, c, plainSecret(c)))
 		assert.Equal(t, 1, c.ARM.Refusals())
 		require.Len(t, c.Issuer.Requests(), 2)
 		assert.Contains(t, c.Issuer.Requests()[1].Claims, "946684815")
+	})
+}
+
+func TestAGeneratedClientOutlivesItsTokensAndARevocation(t *testing.T) {
+	eitherLogin(t, func(t *testing.T, c *fakecloud.Cloud, cred *azure.Credential) {
+		time.AfterFunc(90*time.Minute+time.Second, c.Issuer.Revoke)
+		require.NoError(t, create(t, c, cred, cred.Policy()))
+		assert.Equal(t, []string{fakecloud.ResourceID}, c.ARM.Resources())
+		assert.Equal(t, 1, c.ARM.Refusals())
+	})
+}
+
+func TestAGeneratedClientReturnsTheEndOfTheLogin(t *testing.T) {
+	eitherLogin(t, func(t *testing.T, c *fakecloud.Cloud, cred *azure.Credential) {
+		time.AfterFunc(time.Minute, c.Issuer.EndLogin)
+		assert.ErrorIs(t, create(t, c, cred, cred.Policy()), tokensource.ErrExpiredToken)
 	})
 }

@@ -1,4 +1,4 @@
-package aws_test
+package awssdk_test
 
 import (
 	"io"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/stretchr/testify/require"
 
@@ -28,7 +29,7 @@ func (instantClient) Do(*http.Request) (*http.Response, error) {
 // machine slows both alike, and compares their median times.
 func BenchmarkSignedCall(b *testing.B) {
 	cloud := fakeaws.New()
-	keys := fixed(cloud.Issue(time.Hour))
+	keys := credentials.StaticCredentialsProvider{Value: cloud.Issue(time.Hour)}
 	plain := cloud.Config()
 	plain.HTTPClient, plain.Credentials = instantClient{}, awssdk.NewCredentialsCache(keys)
 	ours := plain.Copy()
