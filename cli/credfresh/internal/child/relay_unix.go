@@ -30,7 +30,7 @@ const settle = 100 * time.Millisecond
 type relay struct {
 	cmd     *exec.Cmd
 	signals chan os.Signal
-	witness *witness
+	probe   *groupSignalProbe
 
 	ending      bool // the program has been told to end
 	interrupted bool // by SIGINT
@@ -45,14 +45,14 @@ func (r *relay) start() error {
 	// it has no handler here when the program starts.
 	heeded := slices.DeleteFunc(slices.Clone(relayed), signal.Ignored)
 	signal.Notify(r.signals, heeded...)
-	r.witness = startWitness()
+	r.probe = startProbe()
 	if err := r.cmd.Start(); err != nil {
 		return err
 	}
 	if len(heeded) < len(relayed) {
 		signal.Notify(r.signals, relayed...)
-		deaf := r.witness // it ignores them too
-		r.witness = startWitness()
+		deaf := r.probe // it ignores them too
+		r.probe = startProbe()
 		deaf.dismiss()
 	}
 	return nil
@@ -61,9 +61,9 @@ func (r *relay) start() error {
 // pass deals with first and with any signals that come right behind it.
 func (r *relay) pass(first os.Signal) {
 	time.Sleep(settle)
-	// In this order, each signal is judged by a witness that was there for it.
-	old := r.witness
-	r.witness = startWitness()
+	// In this order, each signal is judged by a probe that was there for it.
+	old := r.probe
+	r.probe = startProbe()
 	batch := []os.Signal{first}
 	for len(r.signals) > 0 {
 		batch = append(batch, <-r.signals)
@@ -109,7 +109,7 @@ func (r *relay) outcome() Result {
 
 // close leaves the handlers in place, so that a late signal cannot cut short
 // the caller's cleaning up.
-func (r *relay) close() { r.witness.dismiss() }
+func (r *relay) close() { r.probe.dismiss() }
 
 // DieOfInterrupt ends this process by SIGINT, which is how a shell script knows
 // to stop at Ctrl-C too. It returns if that signal is being ignored.

@@ -1,31 +1,20 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/endpoint"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
-	"github.com/credfresh/credfresh/tokensource"
 )
 
 type execCommand struct {
-	source
-	grace, stopBefore time.Duration
-
-	server *endpoint.Server
-	keeper *keeper
-	env    childenv.Env // the program's
+	service
+	stopBefore time.Duration
 }
 
 func newExec() *cobra.Command {
@@ -44,112 +33,33 @@ failed while it was being refused a credential.`,
   credfresh exec --aws --aws-profile prod --stop-before 5m -- tofu apply
   credfresh exec --aws --azure --grace 30m -- terraform apply`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch {
-			case !c.aws && !c.azure:
-				return errors.New("give --aws, --azure or both")
-			case len(args) == 0:
-				return errors.New("give the program to run, after --")
-			}
 			if err := c.validate(); err != nil {
 				return err
+			}
+			if len(args) == 0 {
+				return errors.New("give the program to run, after --")
 			}
 			return c.run(cmd.Context(), args)
 		},
 	}
-	c.addClouds(cmd, 30*time.Second)
-	durationFlag(cmd, &c.grace, "grace", 0, "if the login ends in mid-run, wait this long for a new one")
+	c.addFlags(cmd)
 	durationFlag(cmd, &c.stopBefore, "stop-before", 0, "if renewal is failing, interrupt the program this long before expiry")
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
 
 func (c *execCommand) run(ctx context.Context, args []string) error {
-	// A warning written to a pipe that has closed would otherwise end this
-	// process, and the endpoint with it. Ignoring the signal would be inherited.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
-	var err error
-	if c.server, err = endpoint.Listen(); err != nil {
-		return misconfigured(fmt.Errorf("cannot listen on loopback: %w", err))
-	}
-	c.env, c.keeper = childenv.Current(), newKeeper(ctx, c.stopBefore)
-	defer c.keeper.close()
-	defer c.server.Close()
-
-	err = interruptibly(ctx, func(ctx context.Context) error {
-		if c.aws {
-			if err := c.serveAWS(ctx); err != nil {
-				return err
-			}
-		}
-		if c.azure {
-			return c.serveAzure(ctx)
-		}
-		return nil
-	})
-	if err != nil {
+	defer c.close()
+	if err := interruptibly(ctx, func(ctx context.Context) error { return c.start(ctx, c.stopBefore) }); err != nil {
 		return err
 	}
 
-	result, err := child.Run(child.Spec{Args: args, Env: c.env, Stop: c.keeper.stop})
+	result, err := child.Run(child.Spec{Args: args, Env: c.env, Stop: c.keepAlive.stop})
 	var failed *child.StartError
 	if errors.As(err, &failed) {
 		return &ending{code: failed.Code, err: failed}
 	}
 	return c.conclude(args[0], result)
-}
-
-func (c *execCommand) serveAWS(ctx context.Context) error {
-	if err := c.enter(); err != nil {
-		return err
-	}
-	cred, err := c.awsKeys(tokensource.WithGrace(c.grace))
-	if err != nil {
-		return failure(err)
-	}
-	c.keeper.atClose(cred.Close)
-	if _, err := cred.get(ctx); err != nil {
-		return failure(err)
-	}
-	keep(c.keeper, cred.Renewer)
-
-	dir, err := os.MkdirTemp("", "credfresh-")
-	if err == nil {
-		c.keeper.atClose(func() error { return os.RemoveAll(dir) })
-		url, secret := c.server.ServeAWS(cred.get)
-		err = c.env.UseAWS(url, secret, c.profile, dir)
-	}
-	if err != nil {
-		return misconfigured(fmt.Errorf("cannot make the program's AWS profile: %w", err))
-	}
-	return nil
-}
-
-func (c *execCommand) serveAzure(ctx context.Context) error {
-	login, err := c.azureLogin(tokensource.WithGrace(c.grace))
-	if err != nil {
-		return failure(err)
-	}
-	c.keeper.atClose(login.Close)
-	first := login.credential(cmp.Or(c.scope, login.defaultScope))
-	if _, err := first.get(ctx); err != nil {
-		return failure(err)
-	}
-	keep(c.keeper, first.Renewer)
-
-	get := func(ctx context.Context, scope string) (tokensource.Token[string], error) {
-		cred := login.credential(scope)
-		token, err := cred.get(ctx)
-		if c.grace > 0 && errors.Is(err, tokensource.ErrExpiredToken) && cred.Status().Expiry.IsZero() {
-			token, err = cred.getUnderGraceOf(ctx, first)
-		}
-		if err == nil {
-			keep(c.keeper, cred.Renewer)
-		}
-		return token, err
-	}
-	c.env.UseAzure(c.server.ServeAzure(get))
-	return nil
 }
 
 // conclude ends with the credential's trouble where that explains the
@@ -158,7 +68,7 @@ func (c *execCommand) conclude(program string, result child.Result) error {
 	_ = c.server.Close() // so that a request which is still waiting counts
 	switch refusal := c.server.Refusal(); {
 	case result.Stopped:
-		return &ending{code: exit.Login, err: fmt.Errorf("stopped %s early: %w", program, c.keeper.cause)}
+		return &ending{code: exit.Login, err: fmt.Errorf("stopped %s early: %w", program, c.keepAlive.cause)}
 	case result.Code == 0:
 		return nil
 	case refusal != nil && !result.Signaled:

@@ -76,7 +76,7 @@ and 75 when the issuer is out of reach.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRun: func(*cobra.Command, []string) {
-			slog.SetDefault(slog.New(&narrator{verbose: verbose}))
+			slog.SetDefault(slog.New(&stderrHandler{verbose: verbose}))
 		},
 	}
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "report each renewal on stderr")

@@ -2,8 +2,6 @@
 package exit
 
 import (
-	"errors"
-
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -16,12 +14,10 @@ const (
 
 // Code returns the exit code for a Renewer's error.
 func Code(err error) int {
-	var expired *tokensource.ExpiredTokenError
-	ok := errors.As(err, &expired)
 	switch {
-	case ok && !expired.Outage:
+	case tokensource.NeedsLogin(err):
 		return Login
-	case ok || !tokensource.IsFatal(err):
+	case tokensource.IsOutage(err) || !tokensource.IsFatal(err):
 		return Outage
 	default:
 		return Config

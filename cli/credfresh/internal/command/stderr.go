@@ -11,15 +11,15 @@ import (
 // say tells the person something, on stderr.
 func say(line string) { fmt.Fprintln(os.Stderr, "credfresh:", line) }
 
-// A narrator is a log handler that writes sentences, since they appear amid
+// A stderrHandler is a log handler that writes sentences, since they appear amid
 // another program's output and a person has to act on them.
-type narrator struct{ verbose bool }
+type stderrHandler struct{ verbose bool }
 
-func (n *narrator) Enabled(_ context.Context, level slog.Level) bool {
-	return n.verbose || level >= slog.LevelWarn
+func (h *stderrHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return h.verbose || level >= slog.LevelWarn
 }
 
-func (n *narrator) Handle(_ context.Context, record slog.Record) error {
+func (h *stderrHandler) Handle(_ context.Context, record slog.Record) error {
 	var credential, cause string
 	line := strings.TrimPrefix(record.Message, "credfresh: ")
 	for attr := range record.Attrs {
@@ -46,5 +46,5 @@ func (n *narrator) Handle(_ context.Context, record slog.Record) error {
 
 // The library logs flat records, so there is nothing to keep from these two.
 
-func (n *narrator) WithAttrs([]slog.Attr) slog.Handler { return n }
-func (n *narrator) WithGroup(string) slog.Handler      { return n }
+func (h *stderrHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
+func (h *stderrHandler) WithGroup(string) slog.Handler      { return h }

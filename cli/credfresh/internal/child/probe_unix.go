@@ -15,22 +15,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// witnessScript prints each of the signals among its arguments that it gets,
+// probeScript prints each of the signals among its arguments that it gets,
 // until its input ends. Some shells leave read at a signal, hence the loop.
-const witnessScript = `for n; do trap "echo $n; again=1" $n; done
+const probeScript = `for n; do trap "echo $n; again=1" $n; done
 again=1; while [ "$again" ]; do again=; read line; done`
 
-// A witness is an idle shell in this process group. Go does not say who sent a
-// signal, or to whom, but one that was sent to the whole job reaches the witness
-// too. A nil witness stands for a system that has no shell.
-type witness struct {
+// A groupSignalProbe is an idle shell in this process group. Go does not say who sent a
+// signal, or to whom, but one that was sent to the whole job reaches the probe
+// too. A nil probe stands for a system that has no shell.
+type groupSignalProbe struct {
 	cmd   *exec.Cmd
 	stdin io.Closer
 	heard strings.Builder
 }
 
-func startWitness() *witness {
-	w := &witness{cmd: exec.Command("/bin/sh", "-c", witnessScript, "credfresh")}
+func startProbe() *groupSignalProbe {
+	w := &groupSignalProbe{cmd: exec.Command("/bin/sh", "-c", probeScript, "credfresh")}
 	for _, sig := range relayed {
 		w.cmd.Args = append(w.cmd.Args, number(sig))
 	}
@@ -42,10 +42,10 @@ func startWitness() *witness {
 	return w
 }
 
-// dismiss ends the witness and returns the numbers of the signals that went to
+// dismiss ends the probe and returns the numbers of the signals that went to
 // the whole job. The kernel delivers a pending signal before the end of input,
 // so none is missed.
-func (w *witness) dismiss() []string {
+func (w *groupSignalProbe) dismiss() []string {
 	if w == nil {
 		return keyboardSignals()
 	}
@@ -64,7 +64,7 @@ func (w *witness) dismiss() []string {
 
 func number(sig os.Signal) string { return fmt.Sprintf("%d", sig) }
 
-// keyboardSignals returns those that, with no witness, are taken to be the terminal's.
+// keyboardSignals returns those that, with no probe, are taken to be the terminal's.
 func keyboardSignals() []string {
 	if !inForeground() {
 		return nil

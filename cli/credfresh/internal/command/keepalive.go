@@ -10,9 +10,9 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// A keeper looks after the credentials of a running program. The program asks
+// A keepAlive looks after the credentials of a running program. The program asks
 // seldom, and a Renewer that nobody uses would go quiet.
-type keeper struct {
+type keepAlive struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	margin  time.Duration
@@ -24,10 +24,10 @@ type keeper struct {
 	cause    error // set before stop is closed
 }
 
-// newKeeper returns a keeper that calls for a stop when renewal is failing and
+// newKeepAlive returns a keepAlive that calls for a stop when renewal is failing and
 // only margin is left, unless margin is zero.
-func newKeeper(ctx context.Context, margin time.Duration) *keeper {
-	k := &keeper{margin: margin}
+func newKeepAlive(ctx context.Context, margin time.Duration) *keepAlive {
+	k := &keepAlive{margin: margin}
 	k.ctx, k.cancel = context.WithCancel(ctx)
 	if margin > 0 {
 		k.stop = make(chan struct{})
@@ -36,16 +36,12 @@ func newKeeper(ctx context.Context, margin time.Duration) *keeper {
 }
 
 // keep has k look after a Renewer that holds a token, if it does not already.
-func keep[T any](k *keeper, r *tokensource.Renewer[T]) {
+func keep[T any](k *keepAlive, r *tokensource.Renewer[T]) {
 	if _, known := k.kept.LoadOrStore(r, true); known {
 		return
 	}
 	go func() {
-		// Under a context that has ended, Token counts as use and never waits.
-		ended, end := context.WithCancel(k.ctx)
-		end()
-		for tick := time.Tick(time.Second); k.ctx.Err() == nil; <-tick {
-			_, _ = r.Token(ended)
+		for range r.Watch(k.ctx) { //nolint:revive // watching is what keeps it renewed
 		}
 	}()
 
@@ -68,9 +64,9 @@ func keep[T any](k *keeper, r *tokensource.Renewer[T]) {
 }
 
 // atClose adds something to clean up, before the program starts.
-func (k *keeper) atClose(closer func() error) { k.closers = append(k.closers, closer) }
+func (k *keepAlive) atClose(closer func() error) { k.closers = append(k.closers, closer) }
 
-func (k *keeper) close() {
+func (k *keepAlive) close() {
 	k.cancel()
 	for _, closer := range k.closers {
 		if err := closer(); err != nil {

@@ -1,0 +1,36 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+func (s *service) serveAzure(ctx context.Context) error {
+	login, err := s.azureLogin(tokensource.WithGrace(s.grace))
+	if err != nil {
+		return failure(err)
+	}
+	s.keepAlive.atClose(login.Close)
+	first := login.credential(cmp.Or(s.scope, login.defaultScope))
+	if _, err := first.get(ctx); err != nil {
+		return failure(err)
+	}
+	keep(s.keepAlive, first.Renewer)
+
+	get := func(ctx context.Context, scope string) (tokensource.Token[string], error) {
+		cred := login.credential(scope)
+		token, err := cred.get(ctx)
+		if s.grace > 0 && errors.Is(err, tokensource.ErrExpiredToken) && cred.Status().Expiry.IsZero() {
+			token, err = cred.getUnderGraceOf(ctx, first)
+		}
+		if err == nil {
+			keep(s.keepAlive, cred.Renewer)
+		}
+		return token, err
+	}
+	s.env.UseAzure(s.server.ServeAzure(get))
+	return nil
+}
