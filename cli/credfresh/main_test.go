@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,8 +41,17 @@ func TestScripts(t *testing.T) {
 func setUp(env *testscript.Env) error {
 	aws, azure := fakeaws.New(), fakecloud.New(fakecloud.Options{})
 	awsServer, azureServer := aws.Listen(), azure.ListenTLS()
-	fence := httptest.NewServer(http.NotFoundHandler()) // as a proxy, it ends any request that would leave loopback
-	env.Defer(fence.Close)
+	var outside atomic.Value
+	fence := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		outside.Store(req.Host) // as a proxy, it gets any request that would leave loopback
+		http.NotFound(w, req)
+	}))
+	env.Defer(func() {
+		fence.Close()
+		if host := outside.Load(); host != nil {
+			env.T().Fatal(host, " is beyond loopback, and the script tried to reach it")
+		}
+	})
 	env.Defer(awsServer.Close)
 	env.Defer(azureServer.Close)
 	env.Values["aws"], env.Values["azure"] = aws, azure

@@ -59,11 +59,11 @@ func Missing(tb testing.TB, what string) {
 
 // Env returns a clean environment with a new scratch HOME. Entries in extra
 // override earlier ones. Its proxy refuses each request that is meant for a
-// host beyond loopback.
+// host beyond loopback, and fails the test.
 func Env(tb testing.TB, extra ...string) []string {
 	tb.Helper()
 	fence := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		tb.Logf("refused a request that was meant for %s", req.Host)
+		tb.Errorf("a program tried to reach %s, which is beyond loopback", req.Host)
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	tb.Cleanup(fence.Close)

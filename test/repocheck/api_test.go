@@ -40,9 +40,12 @@ func without(lines, others []string) []string {
 // publicAPI returns a line for each exported name, field and method.
 func publicAPI(t *testing.T) (lines []string) {
 	exports := map[string]string{}
-	for _, line := range goList(t, "-export", "-f", "{{if and .GoFiles (ne .Name `main`)}}{{.ImportPath}} {{.Export}}{{end}}",
-		"./aws/...", "./azure/...", "./cli/...", "./tokensource/...") {
-		if path, export, _ := strings.Cut(line, " "); !strings.Contains(path, "/internal/") {
+	for _, dir := range published(t) {
+		public := slices.DeleteFunc(goList(t, dir, "-f", "{{if and .GoFiles (ne .Name `main`)}}{{.ImportPath}}{{end}}", "./..."), func(path string) bool {
+			return strings.Contains(path, "/internal/") || strings.Contains(path, "/examples/")
+		})
+		for _, line := range goList(t, dir, append([]string{"-export", "-f", "{{.ImportPath}} {{.Export}}"}, public...)...) {
+			path, export, _ := strings.Cut(line, " ")
 			exports[path] = export
 		}
 	}

@@ -28,7 +28,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 		"./tokensource/share/redisstore": {redis},
 		"./tokensource/tokentest":        nil,
 	} {
-		deps := strings.Join(goList(t, "-deps", pkg), "\n")
+		deps := strings.Join(goList(t, pkg, "-deps"), "\n")
 		for _, library := range []string{aws, azure, cobra, oauth, otel, redis, "github.com/stretchr/"} {
 			assert.Equal(t, slices.Contains(want, library), strings.Contains(deps, library), "whether %s links %s", pkg, library)
 		}
@@ -36,7 +36,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 }
 
 func TestTheCoreLinksOneLibrary(t *testing.T) {
-	modules := goList(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "./tokensource")
+	modules := goList(t, "./tokensource", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}")
 	slices.Sort(modules)
 	assert.Equal(t, []string{"github.com/cenkalti/backoff/v4", module}, slices.Compact(modules))
 }

@@ -37,7 +37,7 @@ func (g *googleIssuer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 // confineGCloud sets an environment in which gcloud knows only the server at
-// url. That is its proxy too, so whatever it sends elsewhere ends there.
+// url.
 func confineGCloud(t *testing.T, url string) {
 	host := strings.TrimPrefix(url, "http://")
 	for _, entry := range interop.Env(t,
@@ -45,8 +45,6 @@ func confineGCloud(t *testing.T, url string) {
 		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true",
 		"CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true", "CLOUDSDK_SURVEY_DISABLE_PROMPTS=true",
 		"GCE_METADATA_ROOT="+host, "GCE_METADATA_HOST="+host, "GCE_METADATA_IP="+host,
-		"HTTP_PROXY="+url, "HTTPS_PROXY="+url, "NO_PROXY=127.0.0.1",
-		"http_proxy="+url, "https_proxy="+url, "no_proxy=127.0.0.1",
 	) {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value)
