@@ -30,6 +30,7 @@ type breaker struct {
 	outage      *failureStreak // nil unless the issuer is down; never modified
 	backoff     *backoff.ExponentialBackOff
 	probedAt    time.Time
+	firstTryAt  time.Time // of the last probe with an untried key
 	probeGap    time.Duration
 }
 
@@ -68,7 +69,7 @@ func (b *breaker) record(key *failureRecord, f *failure, members int, now time.T
 		since = b.outage.since
 	case mostFailing || b.newFailures >= conclusiveFailures:
 		b.backoff = newBackoff(b.jitter)
-		b.probed(now)
+		b.probed(now, false)
 	default:
 		return
 	}
@@ -82,13 +83,21 @@ func (b *breaker) admits(retry bool) bool {
 }
 
 // nextProbe returns when the issuer may be tried again. awaited says that a
-// caller has been left without a token.
-func (b *breaker) nextProbe(awaited bool) time.Time {
-	gap := b.probeGap
+// caller has been left without a token. An untried key does not wait behind a
+// retry, which may have failed for reasons of its own.
+func (b *breaker) nextProbe(retry, awaited bool) time.Time {
+	last, gap := b.firstTryAt, b.probeGap
+	if retry {
+		last = b.probedAt
+	}
 	if awaited {
 		gap = min(gap, attemptGap)
 	}
-	return b.probedAt.Add(min(max(gap, b.outage.last.pause), time.Minute))
+	return last.Add(min(max(gap, b.outage.last.pause), time.Minute))
 }
 
-func (b *breaker) probed(now time.Time) { b.probedAt, b.probeGap = now, b.backoff.NextBackOff() }
+func (b *breaker) probed(now time.Time, retry bool) {
+	if b.probedAt, b.probeGap = now, b.backoff.NextBackOff(); !retry {
+		b.firstTryAt = now
+	}
+}

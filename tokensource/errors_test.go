@@ -1,6 +1,7 @@
 package tokensource_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -15,7 +16,7 @@ import (
 
 // everyError makes each kind of error that a Renewer returns.
 var everyError = map[string]func(*testing.T) error{
-	"passing":   func(t *testing.T) error { return newWorld(t, script{Err: errUnavailable}).failure() },
+	"transient": func(t *testing.T) error { return newWorld(t, script{Err: errUnavailable}).failure() },
 	"permanent": func(t *testing.T) error { return newWorld(t, script{Err: errBadScope}).failure() },
 	"expired":   func(t *testing.T) error { return newWorld(t, script{Lifetime: -time.Hour}).failure() },
 	"refused":   func(t *testing.T) error { return newWorld(t, script{}).Do(t.Context(), refuse) },
@@ -85,5 +86,41 @@ func TestIsFatal(t *testing.T) {
 func TestMarkingNoErrorIsNoError(t *testing.T) {
 	assert.NoError(t, tokensource.Permanent(nil))
 	assert.NoError(t, tokensource.Refused(nil))
+	assert.NoError(t, tokensource.MaybeRefused(nil))
 	assert.NoError(t, tokensource.RetryAfter(nil, time.Second))
+}
+
+func TestIsOutageAndNeedsLogin(t *testing.T) {
+	afterAToken := func(t *testing.T, cause error) error {
+		w := newWorld(t, script{})
+		w.token()
+		w.issuer.SetScript(script{Err: cause})
+		pass(time.Hour)
+		return w.failure()
+	}
+	for name, c := range map[string]struct {
+		provoke            func(*testing.T) error
+		outage, needsLogin bool
+	}{
+		"down at the start":   {everyError["transient"], true, false},
+		"down after a token":  {func(t *testing.T) error { return afterAToken(t, errUnavailable) }, true, false},
+		"wrong at the start":  {everyError["permanent"], false, false},
+		"wrong after a token": {func(t *testing.T) error { return afterAToken(t, errBadScope) }, false, true},
+		"expired":             {everyError["expired"], false, true},
+		"refused":             {everyError["refused"], false, true},
+		"closed":              {everyError["closed"], false, false},
+		"the caller's own":    {func(*testing.T) error { return errUnavailable }, false, false},
+		"the caller's context": {func(t *testing.T) error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			return newWorld(t, script{Err: errUnavailable}).Do(ctx, accept)
+		}, false, false},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			for _, around := range []string{"polling", shapedSecret} {
+				err := tokensource.IssuerError(nil, fmt.Errorf("%s: %w", around, c.provoke(t))) // masks the second
+				assert.Equal(t, []bool{c.outage, c.needsLogin}, []bool{tokensource.IsOutage(err), tokensource.NeedsLogin(err)}, "%v", err)
+			}
+		})
+	}
 }

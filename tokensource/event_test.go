@@ -97,3 +97,28 @@ func TestStatusTellsOfTheNextRetry(t *testing.T) {
 		assert.ErrorIs(t, w.Status().LastError, errUnavailable)
 	})
 }
+
+// A slowLog takes a second over each line.
+type slowLog struct{}
+
+func (slowLog) Write(b []byte) (int, error) { time.Sleep(time.Second); return len(b), nil }
+
+func TestEventsStayInOrderBehindASlowLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{}, tokensource.WithLogger(slog.New(slog.NewTextHandler(slowLog{}, nil))))
+		w.token()
+		w.issuer.Outage(40*time.Minute, time.Millisecond)
+		pass(41 * time.Minute)
+		assert.Equal(t, []tokensource.EventKind{tokensource.EventRenewed, tokensource.EventFailed, tokensource.EventRenewed}, w.kinds())
+	})
+}
+
+func TestObserversPanicIsLoggedAndRenewalGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var later record
+		w := newWorld(t, script{}, tokensource.WithObserver(func(tokensource.Event) { panic("boom") }), tokensource.WithObserver(later.observe))
+		w.use(90 * time.Minute)
+		assert.Len(t, later.kinds(), 3)
+		assert.Regexp(t, "an observer panicked", w.warnings())
+	})
+}

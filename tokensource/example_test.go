@@ -61,7 +61,7 @@ func ExampleFunc() {
 		case http.StatusBadRequest:
 			return token, tokensource.Permanent(errors.New("no such project"))
 		default:
-			return token, fmt.Errorf("the login service answered %d", status) // passing
+			return token, fmt.Errorf("the login service answered %d", status) // transient
 		}
 	})
 
@@ -121,7 +121,7 @@ func ExampleRenewer_WindDown() {
 	// Output: saved: true
 }
 
-// A loop stops at a fatal error, and carries on after any other.
+// A job stops at a fatal error, and carries on after any other.
 func ExampleIsFatal() {
 	ctx := context.Background()
 	issuer := tokentest.NewIssuer(tokentest.Script{})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"flag"
 	"log/slog"
+	"math/rand/v2"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -60,9 +62,12 @@ func (m *model) token(now time.Time) (issued time.Time, ok bool) {
 }
 
 func TestRenewerMatchesTheModel(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		require.NoError(t, flag.Set("rapid.seed", "1"))
+	seed := flag.Lookup("rapid.seed").Value
+	if seed.String() == "0" {
+		require.NoError(t, seed.Set(strconv.FormatUint(1+rand.Uint64N(1<<32), 10)))
+		defer func() { require.NoError(t, seed.Set("0")) }()
 	}
+	t.Logf("repeat this run with -rapid.seed=%s", seed)
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := model{lifetime: time.Duration(rapid.IntRange(20, 4*3600).Draw(t, "lifetime")) * time.Second}

@@ -226,11 +226,11 @@ func (g *scheduler) nextProbe() *seat {
 			continue
 		}
 		awaited := p.awaited() || g.queues[awaitedRetry].Len() > 0
-		if wait := time.Until(g.breaker.nextProbe(awaited)); wait > 0 {
+		if wait := time.Until(g.breaker.nextProbe(p.retry(), awaited)); wait > 0 {
 			g.dispatchAfter(wait)
 			return nil
 		}
-		g.breaker.probed(time.Now())
+		g.breaker.probed(time.Now(), p.retry())
 		if p.retry() {
 			return queue.Front().Value.(*seat)
 		}

@@ -69,11 +69,11 @@ func TestTokenOfBytesIsMaskedToo(t *testing.T) {
 func TestSecretsStayOutOfOutput(t *testing.T) {
 	leak := fmt.Errorf("rejected: %w", fmt.Errorf("%s and %s", shapedSecret, plainSecret))
 	for name, fail := range map[string]func() error{
-		"passing error": func() error { return leak },
-		"permanent":     func() error { return tokensource.Permanent(leak) },
-		"joined":        func() error { return errors.Join(errUnavailable, leak) },
-		"expired":       func() error { return &tokensource.ExpiredTokenError{Err: leak, Hint: leak.Error()} },
-		"panic":         func() error { panic(leak) },
+		"transient error": func() error { return leak },
+		"permanent":       func() error { return tokensource.Permanent(leak) },
+		"joined":          func() error { return errors.Join(errUnavailable, leak) },
+		"expired":         func() error { return &tokensource.ExpiredTokenError{Err: leak, Hint: leak.Error()} },
+		"panic":           func() error { panic(leak) },
 	} {
 		virtual(t, name, func(t *testing.T) {
 			var w *world

@@ -38,6 +38,7 @@ type simIssuer struct {
 	latency  time.Duration
 	omits    bool // the expiry
 	repeats  bool // a token, until a fifth of it is left
+	leases   bool // a token is extended in place for as long as it lives
 
 	mu      sync.Mutex
 	mood    mood
@@ -101,12 +102,14 @@ func (s *simIssuer) Token(ctx context.Context) (token, error) {
 func (s *simIssuer) issue() token {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.repeats || s.live[s.latest].Sub(s.trueNow()) <= s.lifetime/5 {
-		s.latest = fmt.Sprintf("%s.%d", simMarker, len(s.ends))
+	if left := s.live[s.latest].Sub(s.trueNow()); !s.repeats || left <= s.lifetime/5 {
+		if !s.leases || left <= 0 {
+			s.latest = fmt.Sprintf("%s.%d", simMarker, len(s.ends))
+		}
 		s.live[s.latest] = s.trueNow().Add(s.lifetime)
 		s.ends[s.latest] = s.live[s.latest]
 	}
-	tok := token{Value: s.latest}
+	tok := token{Value: s.latest, Leased: s.leases}
 	if !s.omits {
 		tok.Expiry = s.w.WallNow().Add(s.ends[s.latest].Sub(s.trueNow()))
 		tok.IssuedAt = tok.Expiry.Add(-s.lifetime)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -38,6 +39,9 @@ type simulation struct {
 	sim   *simIssuer
 	grace time.Duration
 
+	close  func() error // the Renewer, or its Group
+	forget func()
+
 	sleeps   bool        // the wall clock moves by sleep; otherwise, by correction
 	jumped   atomic.Bool // it has moved
 	hadToken atomic.Bool
@@ -56,12 +60,22 @@ func simulate(t *testing.T, seed uint64) {
 		latency:  pick(rng, 0, 50*time.Millisecond, 2*time.Second),
 		omits:    rng.IntN(5) == 0,
 		repeats:  rng.IntN(3) == 0,
+		leases:   rng.IntN(4) == 0,
 		mood:     pick(rng, healthy, healthy, mood(rng.IntN(int(moods)))),
 		live:     map[string]time.Time{},
 		ends:     map[string]time.Time{},
 	}}
-	s.world = worldOf(t, s.sim.Token, tokensource.WithGrace(s.grace), tokensource.WithObserver(s.checkEvent))
+	s.world = &world{t: t, start: time.Now()}
 	s.sim.w = s.world
+	src, opts := s.wire(s.sim.Token, tokensource.WithGrace(s.grace), tokensource.WithObserver(s.checkEvent))
+	if rng.IntN(3) == 0 {
+		group := tokensource.NewGroup(func(string) tokensource.Source[string] { return src }, append(opts, tokensource.WithName("test"))...)
+		s.Renewer, s.close, s.forget = group.Renewer("login"), group.Close, func() { group.Forget("login") }
+	} else {
+		s.Renewer = tokensource.New(src, opts...)
+		s.close, s.forget = s.Close, func() {}
+	}
+	defer func() { assert.NoError(t, s.close()) }()
 
 	span := 6 * s.sim.lifetime
 	running := func() bool { return time.Since(s.start) < span }
@@ -69,9 +83,12 @@ func simulate(t *testing.T, seed uint64) {
 	for caller := range 1 + rng.Uint64N(12) {
 		wg.Go(func() {
 			for rng := rand.New(rand.NewPCG(seed, 1+caller)); running(); time.Sleep(upTo(rng, s.sim.lifetime/4)) {
-				s.act(rng)
+				pick(rng, s.act, s.act, s.act, s.act, s.actInSteps)(rng)
 			}
 		})
+	}
+	if rng.IntN(3) == 0 {
+		wg.Go(func() { s.watchFor(span, rand.New(rand.NewPCG(seed, 100))) })
 	}
 	for ; running(); time.Sleep(upTo(rng, s.sim.lifetime/2)) {
 		s.disturb(rng)
@@ -99,6 +116,8 @@ func (s *simulation) disturb(rng *rand.Rand) {
 	switch n := rng.IntN(100); {
 	case n < 35:
 		s.sim.change(func() { s.sim.mood = healthy })
+	case n < 38:
+		s.forget()
 	case n < 70:
 		s.sim.change(func() { s.sim.mood = mood(rng.IntN(int(moods))) })
 	case n < 85:
@@ -114,7 +133,7 @@ func (s *simulation) disturb(rng *rand.Rand) {
 		}
 	default:
 		s.closed.Store(true)
-		assert.NoError(s.t, s.Close())
+		assert.NoError(s.t, s.close())
 	}
 }
 
@@ -147,10 +166,68 @@ func (s *simulation) act(rng *rand.Rand) {
 	}
 	assert.LessOrEqual(s.t, len(tried), 3, "a token at hand, and one replacement")
 	for i := 1; i < len(tried); i++ {
-		assert.NotEqual(s.t, tried[i-1].Value, tried[i].Value, "a replay has another token")
+		s.checkNewer(tried[i-1], tried[i])
 	}
 	if err != nil {
 		s.checkError(ctx, err, hadToken)
+	}
+}
+
+// actInSteps makes one Call to a server that does not say why it refuses.
+func (s *simulation) actInSteps(rng *rand.Rand) {
+	ctx, hadToken := s.t.Context(), s.hadToken.Load()
+	call, err := s.Begin(ctx)
+	if err != nil {
+		s.checkError(ctx, err, hadToken)
+		return
+	}
+	if rng.IntN(4) == 0 {
+		if next, err := s.Renew(ctx, call.Token()); err == nil {
+			s.checkToken(next)
+		}
+	}
+
+	began := time.Now()
+	for again := true; again; {
+		tok, result := call.Token(), error(nil)
+		if s.sim.serve(tok) != nil {
+			result = tokensource.MaybeRefused(fmt.Errorf("%w to %s", errDenied, tok.Value))
+		}
+		if again, err = call.Report(ctx, result); again {
+			s.checkToken(call.Token())
+			s.checkNewer(tok, call.Token())
+		}
+	}
+	assert.LessOrEqual(s.t, time.Since(began), 3*longestFetch, "MaybeRefused has no grace and no retry budget")
+	if err != nil && !s.closed.Load() {
+		assert.ErrorIs(s.t, err, errDenied)
+		assert.False(s.t, tokensource.IsOutage(err), "an outage does not displace it")
+		assert.NotContains(s.t, causes(s.t, err), simMarker)
+	}
+}
+
+// watchFor runs a Watch whose loop is sometimes slow.
+func (s *simulation) watchFor(d time.Duration, rng *rand.Rand) {
+	ctx, cancel := context.WithTimeout(s.t.Context(), d)
+	defer cancel()
+	var last token
+	var lastErr error
+	for tok, err := range s.Watch(ctx) {
+		if err != nil {
+			assert.NoError(s.t, lastErr, "one error for each spell")
+			s.checkError(ctx, err, last.Value != "")
+		} else if s.checkToken(tok); lastErr == nil {
+			s.checkNewer(last, tok)
+		}
+		last, lastErr = tok, err
+		time.Sleep(pick(rng, 0, 0, upTo(rng, s.sim.lifetime)))
+	}
+	assert.True(s.t, ctx.Err() != nil || s.closed.Load(), "Watch goes on through any failure")
+}
+
+func (s *simulation) checkNewer(old, next token) {
+	if old.Value == next.Value {
+		assert.True(s.t, s.sim.leases && next.Expiry.After(old.Expiry), "it is another token, or an extended lease")
 	}
 }
 

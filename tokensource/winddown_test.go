@@ -3,6 +3,7 @@ package tokensource_test
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,5 +102,53 @@ func TestCancelledWindDownLetsTheRenewerGoQuiet(t *testing.T) {
 		pass(24 * time.Hour)
 		assert.Equal(t, context.Canceled, context.Cause(job))
 		assert.Len(t, w.fetches(), 2)
+	})
+}
+
+func TestWindDownCountsAnOverdueFetchAsFailing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{Lifetime: 90 * time.Second})
+		job := w.windDown(20 * time.Second)
+		w.issuer.SetScript(script{Latency: time.Hour})
+		<-job.Done()
+		assert.Equal(t, 70*time.Second, time.Since(w.start))
+		assert.True(t, tokensource.IsOutage(context.Cause(job)))
+		assert.ErrorContains(t, context.Cause(job), "no answer for 25s")
+	})
+}
+
+func TestWindDownLetsAHealthyJobCatchUpAfterASleep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w *world
+		value := "a"
+		w = worldOf(t, func(context.Context) (token, error) {
+			time.Sleep(time.Second)
+			return token{Value: value, Expiry: w.WallNow().Truncate(time.Hour).Add(time.Hour)}, nil
+		})
+		job := w.windDown(5 * time.Minute)
+		pass(45 * time.Minute) // the token has been repeated
+		value = "b"
+		w.Jump(8*time.Hour + 20*time.Minute)
+		pass(time.Minute)
+		assert.NoError(t, context.Cause(job))
+	})
+}
+
+// A fullPipe is a log that blocks until the test ends.
+type fullPipe struct{ t *testing.T }
+
+func (p fullPipe) Write(b []byte) (int, error) { <-p.t.Context().Done(); return len(b), nil }
+
+func TestBlockedLogStopsNeitherWindDownNorCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{}, tokensource.WithLogger(slog.New(slog.NewTextHandler(fullPipe{t}, nil))))
+		job := w.windDown(5 * time.Minute)
+		w.issuer.LogOut()
+		<-job.Done()
+		assert.Equal(t, 55*time.Minute, time.Since(w.start))
+
+		w.issuer.LogIn()
+		w.issuer.Revoke()
+		assert.LessOrEqual(t, timed(func() { pass(5 * time.Second); assert.NoError(t, w.call()) }), 5*time.Second)
 	})
 }

@@ -123,19 +123,25 @@ func newWorld(t *testing.T, s script, opts ...tokensource.Option) *world {
 // worldOf returns a Renewer of src's tokens.
 func worldOf(t *testing.T, src source, opts ...tokensource.Option) *world {
 	w := &world{t: t, start: time.Now()}
+	src, opts = w.wire(src, opts...)
+	w.Renewer = tokensource.New(src, opts...)
+	t.Cleanup(func() { require.NoError(t, w.Close()) })
+	return w
+}
+
+// wire returns the Source and options of a Renewer that w keeps a record of.
+func (w *world) wire(src source, opts ...tokensource.Option) (source, []tokensource.Option) {
 	counted := source(func(ctx context.Context) (token, error) {
 		w.mu.Lock()
 		w.asked = append(w.asked, time.Since(w.start))
 		w.mu.Unlock()
 		return src(ctx)
 	})
-	w.Renewer = tokensource.New(counted, append([]tokensource.Option{
+	return counted, append([]tokensource.Option{
 		tokensource.WithName("test login"),
 		tokensource.WithLogger(slog.New(slog.NewTextHandler(&w.record, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		tokensource.WithObserver(w.observe),
-	}, opts...)...)
-	t.Cleanup(func() { require.NoError(t, w.Close()) })
-	return w
+	}, opts...)
 }
 
 // fetches returns when each fetch began.

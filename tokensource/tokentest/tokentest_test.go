@@ -92,3 +92,38 @@ func Example() {
 	fmt.Println(len(issuer.Fetches()), "fetches,", api.Requests(), "requests,", api.Refusals(), "refused")
 	// Output: 3 fetches, 5 requests, 2 refused
 }
+
+func TestLeaseIsExtendedUntilItsMaximumOrARevocation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer := tokentest.NewIssuer(tokentest.Script{MaxLease: 2 * time.Hour})
+		first := fetch(t, issuer)
+		time.Sleep(40 * time.Minute)
+		assert.Equal(t, tokensource.Token[string]{Value: first.Value, Expiry: time.Now().Add(time.Hour), Leased: true}, fetch(t, issuer))
+		time.Sleep(40 * time.Minute)
+		assert.NoError(t, tokentest.NewAPI(issuer).Call(t.Context(), first))
+		second := fetch(t, issuer)
+		assert.NotEqual(t, first.Value, second.Value)
+		issuer.Revoke()
+		assert.NotEqual(t, second.Value, fetch(t, issuer).Value)
+	})
+}
+
+func TestTenantSharesItsIssuersFateAndNotItsNeighbours(t *testing.T) {
+	issuer := tokentest.NewIssuer(tokentest.Script{})
+	a, b, api := issuer.Tenant("a"), issuer.Tenant("b"), tokentest.NewAPI(issuer)
+	tokenA, tokenB := fetch(t, a), fetch(t, b)
+	assert.Error(t, tokentest.NewAPI(a).Call(t.Context(), tokenB))
+
+	issuer.Tenant("a").Revoke()
+	a.LogOut()
+	assert.Error(t, api.Call(t.Context(), tokenA))
+	assert.NoError(t, api.Call(t.Context(), tokenB))
+	fetch(t, b)
+
+	issuer.Revoke()
+	issuer.Outage(0, time.Hour)
+	assert.Error(t, tokentest.NewAPI(b).Call(t.Context(), tokenB))
+	_, err := b.Token(t.Context())
+	assert.ErrorContains(t, err, "503")
+	assert.Equal(t, []int{4, 1, 1}, []int{len(issuer.Fetches()), len(a.Fetches()), issuer.PeakFetches()})
+}

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,7 +24,7 @@ var errBadScope = tokensource.Permanent(errors.New("invalid_scope"))
 
 func TestFailedRenewalKeepsAUsableTokenAndWarns(t *testing.T) {
 	for name, err := range map[string]error{
-		"passing":        errUnavailable,
+		"transient":      errUnavailable,
 		"permanent":      errBadScope,
 		"login ended":    &tokensource.ExpiredTokenError{Hint: "log in"},
 		"asked to pause": tokensource.RetryAfter(errUnavailable, 24*time.Hour),
@@ -84,7 +86,7 @@ func TestGivesUpAtOnceOnAFatalError(t *testing.T) {
 	})
 }
 
-func TestGivesUpOnAPassingErrorAfterTheRetryBudget(t *testing.T) {
+func TestGivesUpOnATransientErrorAfterTheRetryBudget(t *testing.T) {
 	virtual(t, "at the start", func(t *testing.T) {
 		w := newWorld(t, script{Err: errUnavailable})
 		err := w.failure()
@@ -143,7 +145,7 @@ func TestFailedHandshakeIsPermanent(t *testing.T) {
 }
 
 func TestFatalEndsTheCallAndNotTheRenewer(t *testing.T) {
-	for name, cause := range map[string]error{"permanent": errBadScope, "passing": errUnavailable} {
+	for name, cause := range map[string]error{"permanent": errBadScope, "transient": errUnavailable} {
 		virtual(t, name, func(t *testing.T) {
 			w := newWorld(t, script{Err: cause})
 			first := w.failure()
@@ -241,4 +243,59 @@ func TestParentsEndReachesTheChildsCaller(t *testing.T) {
 		assert.Equal(t, "parent", expired(t, e.Err).Source)
 		assert.Equal(t, "log in again", e.Hint)
 	})
+}
+
+func TestFailedHandshakeAfterASuccessIsAnOutage(t *testing.T) {
+	portal := errors.New("tls: failed to verify certificate: x509: certificate is valid for portal.test")
+	for name, then := range map[string]error{"and then 503s": errUnavailable, "for good": portal} {
+		virtual(t, name, func(t *testing.T) {
+			w := newWorld(t, script{})
+			w.token()
+			w.issuer.SetScript(script{Err: portal})
+			pass(40 * time.Minute)
+			w.issuer.SetScript(script{Err: then})
+			w.use(19*time.Minute + 50*time.Second)
+			err := w.failure()
+			assert.True(t, tokensource.IsOutage(err), "%v", err)
+			assert.ErrorIs(t, err, portal)
+			assert.ErrorIs(t, err, then)
+		})
+	}
+}
+
+func TestChangedPasswordIsTriedAtMostEightTimesBeforeACallerKnows(t *testing.T) {
+	for _, buffer := range []time.Duration{20 * time.Minute, 12 * time.Hour} {
+		virtual(t, buffer.String(), func(t *testing.T) {
+			w := newWorld(t, script{Lifetime: 24 * time.Hour}, tokensource.WithBuffer(buffer))
+			w.token()
+			w.issuer.SetScript(script{Err: errBadScope})
+			w.use(24*time.Hour - 10*time.Second)
+			assert.ErrorIs(t, w.failure(), errBadScope)
+			assert.Len(t, w.fetches()[1:], 8)
+			assert.Equal(t, 24*time.Hour-buffer/2, w.fetches()[2], "at half of what is left")
+		})
+	}
+}
+
+func TestPasswordSourceCanStayQuietAfterExpiry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{Err: tokensource.RetryAfter(errBadScope, 15*time.Minute)})
+		for range 3600 {
+			assert.ErrorIs(t, w.failure(), errBadScope)
+			pass(time.Second)
+		}
+		assert.Equal(t, minutes(0, 15, 30, 45), w.fetches())
+	})
+}
+
+func TestOnlyANetworkFaultIsBlamedOnTheNetwork(t *testing.T) {
+	for cause, blamed := range map[error]bool{errors.New("exit status 3"): false, &net.DNSError{Err: "no such host"}: true} {
+		virtual(t, cause.Error(), func(t *testing.T) {
+			w := newWorld(t, script{})
+			w.token()
+			w.issuer.SetScript(script{Err: cause})
+			pass(time.Hour)
+			assert.Equal(t, blamed, strings.Contains(w.failure().Error(), "network"))
+		})
+	}
 }
