@@ -67,6 +67,9 @@ type Config struct {
 	// ClientOptions applies to the requests that get tokens. Its Cloud picks a
 	// sovereign cloud or a private authority, and its Transport sends them.
 	// Retry is ignored, since the Renewer retries. The Azure CLI ignores it all.
+	//
+	// No request with a secret follows a redirect. A Transport other than an
+	// [*net/http.Client] must see to that itself for secrets in headers.
 	ClientOptions azcore.ClientOptions `json:"-"`
 
 	// DisableInstanceDiscovery trusts the authority without asking Microsoft's
@@ -86,6 +89,7 @@ type Config struct {
 // request. A Config that is half filled or contradicts itself gives a permanent
 // error that names the fields at fault and their environment variables.
 func NewCredential(config Config, options ...tokensource.Option) (*Credential, error) {
+	config.ClientOptions.Transport = withoutRedirects(config.ClientOptions.Transport)
 	l, err := config.tidy().login()
 	if err != nil {
 		return nil, configError(err)
