@@ -1,12 +1,19 @@
-// Package aadsts knows what the numbers in Microsoft Entra's errors mean.
+// Package aadsts knows what the numbers in Microsoft Entra's errors mean, and
+// what to do about each.
 //
-// Microsoft may change them, so an OAuth error code outranks them where there
-// is one.
+// Microsoft may change the numbers, so they only refine what the status of a
+// reply says. They stand alone in the words of a command, which has no status.
 package aadsts
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
+	"time"
+
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // A Meaning is what a number says about a login.
@@ -14,45 +21,101 @@ type Meaning int
 
 // The meanings.
 const (
-	Unknown        Meaning = iota
-	Passing                // try again
-	Throttled              // try again, after a pause
-	LoginEnded             // a person must log in again
-	SecretEnded            // the client secret has expired
-	AssertionEnded         // the OIDC token has expired
-	Misconfigured          // the request or the application is wrong
+	Unknown          Meaning = iota
+	Transient                // try again
+	Throttled                // try again, after a pause
+	LoginEnded               // a person must log in again
+	SecretEnded              // the client secret has expired
+	CertificateEnded         // the client certificate has expired
+	AssertionEnded           // the OIDC token has expired
+	Misconfigured            // no login helps until a setting is changed
+
+	Passing = Transient // for package cli, until it uses Diagnose
 )
 
-// Of returns the meaning of number.
-func Of(number int) Meaning {
-	switch number {
-	case 50033, 50087, 40010, 70012, 90006, 90012, 90024, 90033, 90090:
-		return Passing
-	case 90055, 50196:
-		return Throttled
-	case 70008, 700082, 700084, 70043, 50173, 50132, 50133, 50055, 50058,
-		50072, 50074, 50076, 50078, 50079, 50085, 50089, 50097, 50126, 50158:
-		return LoginEnded
-	case 7000222:
-		return SecretEnded
-	case 700024, 500133:
-		return AssertionEnded
-	case 7000215, 700016, 700027, 700213, 70021, 70011, 1002012, 500011, 50001, 50020, 90002,
-		900023, 50057, 50053, 50105, 90094, 53003, 65001, 65002:
-		return Misconfigured
+// ThrottlePause is how long to leave Entra alone if it throttles and names no pause.
+const ThrottlePause = 30 * time.Second
+
+// A Diagnosis is what one of Entra's errors amounts to.
+type Diagnosis struct {
+	Number  int // 0 if there is none
+	Meaning Meaning
+	Advice  string // what to do besides logging in again, if anything
+}
+
+var (
+	numberPattern = regexp.MustCompile(`AADSTS(\d{1,9})\b`)
+	// Entra gives one number to every fault of a certificate.
+	keyExpired = regexp.MustCompile(`(?i)key used is expired|certificate[^.]* (?:is|has) expired`)
+	// Windows' account broker answers in Entra's place, with a status and no number.
+	brokerNeedsLogin = regexp.MustCompile(`\bStatus_(?:AccountUnusable|AccountNotFound|InteractionRequired|UserSwitch)\b`)
+)
+
+// Diagnose reads the first AADSTS number in text, which is an error's
+// description or a command's standard error.
+func Diagnose(text string) Diagnosis {
+	number := In(text)
+	row := byNumber[number]
+	switch {
+	case number == badCertificate && keyExpired.MatchString(text):
+		return Diagnosis{number, CertificateEnded, "register a new certificate for the application"}
+	case row.meaning == Unknown && brokerNeedsLogin.MatchString(text):
+		return Diagnosis{Number: number, Meaning: LoginEnded}
 	default:
-		return Unknown
+		return Diagnosis{number, row.meaning, row.advice}
 	}
 }
 
-var pattern = regexp.MustCompile(`AADSTS(\d{1,9})\b`)
+// Mark marks err as a Source must, and adds the advice. logIn says how to log
+// in again, and is empty for an application that has no such step.
+func (d Diagnosis) Mark(err error, logIn string) error {
+	switch d.Meaning {
+	case LoginEnded, SecretEnded, CertificateEnded, AssertionEnded:
+		hint := cmp.Or(d.Advice, logIn, adviceSignInLog)
+		if d.Advice != "" && logIn != "" {
+			hint += "; then " + logIn
+		}
+		return &tokensource.ExpiredTokenError{Err: err, Hint: hint}
+	case Throttled:
+		return tokensource.RetryAfter(err, ThrottlePause)
+	}
+	if d.Advice != "" {
+		err = fmt.Errorf("%w; %s", err, d.Advice)
+	}
+	if d.Meaning == Misconfigured {
+		return tokensource.Permanent(err)
+	}
+	return err
+}
+
+// Of returns the meaning of number.
+func Of(number int) Meaning { return byNumber[number].meaning }
 
 // In returns the first number in text, or 0.
 func In(text string) int {
-	match := pattern.FindStringSubmatch(text)
+	match := numberPattern.FindStringSubmatch(text)
 	if match == nil {
 		return 0
 	}
 	number, _ := strconv.Atoi(match[1]) // nine digits always fit
 	return number
+}
+
+const longestCommand = 1000
+
+// A person pastes the command into a shell, so a value may hold nothing that a
+// shell reads.
+var azLogin = regexp.MustCompile(`\baz login(?: +--(?:tenant|scope|claims-challenge) +["']?\w[\w.:/+=-]*["']?){0,3}`)
+
+// AzLogin returns the fullest "az login" command that text advises, or "". It
+// keeps the tenant, scope and claims, without which the new login would be
+// refused as the old one was.
+func AzLogin(text string) string {
+	var fullest string
+	for _, command := range azLogin.FindAllString(text, -1) {
+		if len(command) > len(fullest) && len(command) <= longestCommand {
+			fullest = command
+		}
+	}
+	return strings.Join(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(fullest)), " ")
 }
