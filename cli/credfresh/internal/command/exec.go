@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ failed while it was being refused a credential.`,
   credfresh exec --aws --aws-profile prod --stop-before 5m -- tofu apply
   credfresh exec --aws --azure --grace 30m -- terraform apply`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := c.validate(); err != nil {
+			if err := cmp.Or(flagFromEnv(cmd, "stop-before"), c.validate(cmd)); err != nil {
 				return err
 			}
 			if len(args) == 0 {
@@ -43,7 +44,7 @@ failed while it was being refused a credential.`,
 		},
 	}
 	c.addFlags(cmd)
-	durationFlag(cmd, &c.stopBefore, "stop-before", 0, "if renewal is failing, interrupt the program this long before expiry")
+	durationFlag(cmd, &c.stopBefore, "stop-before", 0, "if renewal is failing, interrupt the program this long before expiry (or $CREDFRESH_STOP_BEFORE)")
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
@@ -52,6 +53,10 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 	defer c.close()
 	if err := interruptibly(ctx, func(ctx context.Context) error { return c.start(ctx, c.stopBefore) }); err != nil {
 		return err
+	}
+
+	if c.grace == 0 && c.stopBefore == 0 {
+		adviseAtFirstWarning("with --stop-before 5m the program would be stopped in time, and with --grace 30m it would wait for a new login")
 	}
 
 	result, err := child.Run(child.Spec{Args: args, Env: c.env, Stop: c.keepAlive.stop})
@@ -65,8 +70,7 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 // conclude ends with the credential's trouble where that explains the
 // program's end, and otherwise as the program did.
 func (c *execCommand) conclude(program string, result child.Result) error {
-	_ = c.server.Close() // so that a request which is still waiting counts
-	switch refusal := c.server.Refusal(); {
+	switch refusal := c.stop(); {
 	case result.Stopped:
 		return &ending{code: exit.Login, err: fmt.Errorf("stopped %s early: %w", program, c.keepAlive.cause)}
 	case result.Code == 0:

@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,20 @@ func (t *text) Set(value string) error {
 
 func (t *text) Type() string   { return "string" }
 func (t *text) String() string { return string(*t) }
+
+// flagFromEnv gives a flag that was not typed the value of its variable, such as
+// CREDFRESH_STOP_BEFORE. An empty variable counts as none.
+func flagFromEnv(cmd *cobra.Command, name string) error {
+	variable := "CREDFRESH_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+	flag, value := cmd.Flags().Lookup(name), strings.Trim(os.Getenv(variable), " \t\r\n\"'")
+	if flag.Changed || value == "" {
+		return nil
+	}
+	if err := flag.Value.Set(value); err != nil {
+		return fmt.Errorf("cannot use %s=%q: %w", variable, value, err)
+	}
+	return nil
+}
 
 // A duration is a flag's value that cannot be negative.
 type duration time.Duration

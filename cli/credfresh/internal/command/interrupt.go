@@ -2,37 +2,35 @@ package command
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
-// interruptibly runs f under a context that Ctrl-C, SIGTERM or SIGHUP ends. The
-// caller can then close its Renewers, which stops the tools that they are running.
+// interruptibly runs f under a context that a signal to end cancels. The caller
+// can then close its Renewers, which stops the tools that they are running.
+// Such a signal decides the result even if it comes as f returns.
 func interruptibly(ctx context.Context, f func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	signals := make(chan os.Signal, 1)
-	defer signal.Stop(signals)
-	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
-		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
-		}
-	}
+	signal.Notify(signals, heeded(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)...)
+	first := make(chan os.Signal)
 	go func() {
-		select {
-		case sig := <-signals:
-			number, _ := sig.(syscall.Signal)
-			cancel(&ending{code: 128 + int(number), interrupted: number == syscall.SIGINT})
-		case <-ctx.Done():
-		}
+		sig := <-signals
+		cancel()
+		first <- sig
 	}()
 
 	err := f(ctx)
-	var end *ending
-	if errors.As(context.Cause(ctx), &end) {
-		return end
+	signal.Stop(signals)
+	close(signals)
+	if number, ok := (<-first).(syscall.Signal); ok {
+		return &ending{code: 128 + int(number), interrupted: number == syscall.SIGINT}
 	}
 	return err
 }
+
+// heeded returns the signals that are not being ignored, as under nohup.
+func heeded(signals ...os.Signal) []os.Signal { return slices.DeleteFunc(signals, signal.Ignored) }

@@ -50,6 +50,8 @@ func keep[T any](k *keepAlive, r *tokensource.Renewer[T]) {
 	}
 	if status := r.Status(); status.ExpiryAssumed {
 		say(fmt.Sprintf("%s states no expiry, so --stop-before cannot act on it", status.Name))
+	} else if lead := status.Expiry.Sub(status.RenewAt); k.margin > lead+time.Second {
+		say(fmt.Sprintf("--stop-before %s acts as %s, since %s is first renewed that long before it expires", brief(k.margin), brief(lead), status.Name))
 	}
 	ctx, cancel := r.WindDown(k.ctx, k.margin)
 	context.AfterFunc(ctx, func() {

@@ -56,6 +56,18 @@ func Main(version string) int {
 	return end.code
 }
 
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Println("credfresh version", cmd.Root().Version)
+		},
+	}
+}
+
 func newRoot(version string) *cobra.Command {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		version = cmp.Or(version, info.Main.Version)
@@ -81,7 +93,8 @@ and 75 when the issuer is out of reach.`,
 	}
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "report each renewal on stderr")
 	root.Flags().Bool("version", false, "print the version") // cobra's own takes -v, which reads as --verbose
-	root.AddCommand(newExec(), newToken(), newCheck())
+	root.AddCommand(newExec(), newServe(), newToken(), newCheck(), newVersion())
+	root.SetFlagErrorFunc(suggestFlag)
 
 	// Left alone, this prints help in place of a script for a shell it does not know.
 	root.InitDefaultCompletionCmd()

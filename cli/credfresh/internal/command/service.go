@@ -1,12 +1,12 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -14,22 +14,28 @@ import (
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/endpoint"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // A service is the endpoint and the credentials behind it, which exec and
 // serve have in common.
 type service struct {
 	source
-	grace time.Duration
+	grace     time.Duration
+	tokenPath string
 
 	server    *endpoint.Server
 	keepAlive *keepAlive
 	env       childenv.Env // for the programs that use the endpoint
+
+	token     *tokensource.Renewer[string] // the bearer token, for the file
+	tokenFile *tokenFile
 }
 
 // A servedCloud is a cloud that the flags may ask for.
 type servedCloud struct {
 	wanted bool
+	bearer bool // it has a bearer token, whose Renewer serve leaves in token
 
 	// serve gets the first credential, has keepAlive renew it, adds a route to
 	// the server and points env at that.
@@ -38,21 +44,41 @@ type servedCloud struct {
 
 func (s *service) clouds() []servedCloud {
 	return []servedCloud{
-		{s.aws, s.serveAWS},
-		{s.azure, s.serveAzure},
+		{wanted: s.aws, serve: s.serveAWS},
+		{wanted: s.azure, serve: s.serveAzure, bearer: true},
+		{wanted: s.gcloud, serve: s.keepBearer, bearer: true},
+		{wanted: s.command != "", serve: s.keepBearer, bearer: true},
 	}
 }
 
 func (s *service) addFlags(cmd *cobra.Command) {
 	s.addClouds(cmd, 30*time.Second)
-	durationFlag(cmd, &s.grace, "grace", 0, "if the login ends in mid-run, wait this long for a new one")
+	flags := cmd.Flags()
+	flags.Var((*text)(&s.tokenPath), "token-file", "keep the bearer token in the private file `PATH` until the end")
+	flags.BoolVar(&s.gcloud, "gcloud", false, "with --token-file, use gcloud's login")
+	flags.Var((*text)(&s.command), "command", "with --token-file, use the token that the command `LINE` prints")
+	durationFlag(cmd, &s.grace, "grace", 0, "if the login ends in mid-run, wait this long for a new one (or $CREDFRESH_GRACE)")
 }
 
-func (s *service) validate() error {
-	if err := s.source.validate(); err != nil {
+func (s *service) validate(cmd *cobra.Command) error {
+	if err := cmp.Or(flagFromEnv(cmd, "grace"), s.splitCommand(), s.source.validate()); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(s.clouds(), func(c servedCloud) bool { return c.wanted }) {
+	var wanted, bearers int
+	for _, cloud := range s.clouds() {
+		if cloud.wanted {
+			wanted++
+		}
+		if cloud.wanted && cloud.bearer {
+			bearers++
+		}
+	}
+	switch {
+	case s.tokenPath != "" && bearers != 1:
+		return errors.New("--token-file needs exactly one source of a bearer token, such as --azure, --gcloud or --command")
+	case s.tokenPath == "" && (s.gcloud || s.command != ""):
+		return errors.New("--gcloud and --command need --token-file, since no endpoint serves their tokens")
+	case wanted == 0:
 		return errors.New("give --aws, --azure or both")
 	}
 	return nil
@@ -70,6 +96,7 @@ func (s *service) start(ctx context.Context, stopBefore time.Duration) error {
 		return misconfigured(fmt.Errorf("cannot listen on loopback: %w", err))
 	}
 	s.env, s.keepAlive = childenv.Current(), newKeepAlive(context.WithoutCancel(ctx), stopBefore)
+	s.observer = reportRecovery()
 	for _, cloud := range s.clouds() {
 		if !cloud.wanted {
 			continue
@@ -78,7 +105,41 @@ func (s *service) start(ctx context.Context, stopBefore time.Duration) error {
 			return err
 		}
 	}
+	if s.tokenPath != "" {
+		if s.tokenFile, err = startTokenFile(ctx, s.tokenPath, s.token); err != nil {
+			return err
+		}
+		s.keepAlive.atClose(s.tokenFile.close)
+	}
 	return nil
+}
+
+// keepBearer renews a token that goes only to the file.
+func (s *service) keepBearer(ctx context.Context) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	cred, err := s.bearer(tokensource.WithGrace(s.grace))
+	if err != nil {
+		return failure(err)
+	}
+	s.keepAlive.atClose(cred.Close)
+	if _, err := cred.get(ctx); err != nil {
+		return failure(err)
+	}
+	keep(s.keepAlive, cred.Renewer)
+	s.token = cred.Renewer
+	return nil
+}
+
+// stop stops serving, and returns why a program was last left without a
+// credential, if one was. A request that is still waiting counts.
+func (s *service) stop() error {
+	_ = s.server.Close() // nothing is lost with a listener
+	if s.tokenFile == nil {
+		return s.server.Refusal()
+	}
+	return cmp.Or(s.server.Refusal(), s.tokenFile.stop())
 }
 
 func (s *service) close() {

@@ -19,6 +19,7 @@ func (s *service) serveAzure(ctx context.Context) error {
 		return failure(err)
 	}
 	keep(s.keepAlive, first.Renewer)
+	s.token = first.Renewer
 
 	get := func(ctx context.Context, scope string) (tokensource.Token[string], error) {
 		cred := login.credential(scope)

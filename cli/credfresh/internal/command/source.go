@@ -22,6 +22,7 @@ type source struct {
 	words              []string // of command
 
 	assumed, retryFor time.Duration
+	observer          func(tokensource.Event) // optional, for every Renewer
 }
 
 // addClouds adds the flags of the sources that every subcommand takes.
@@ -68,13 +69,16 @@ func (s *source) validateOne() error {
 	if count != 1 {
 		return errors.New("give exactly one of --aws, --azure, --gcloud and --command")
 	}
+	return cmp.Or(s.splitCommand(), s.validate())
+}
+
+func (s *source) splitCommand() (err error) {
 	if s.command != "" {
-		var err error
 		if s.words, err = words.Split(s.command); err != nil {
 			return fmt.Errorf("cannot use --command: %w", err)
 		}
 	}
-	return s.validate()
+	return nil
 }
 
 // identity describes the one source that the flags name.
@@ -94,6 +98,9 @@ func (s *source) identity() cache.Identity {
 }
 
 func (s *source) options(more []tokensource.Option) []tokensource.Option {
+	if s.observer != nil {
+		more = append(more, tokensource.WithObserver(s.observer))
+	}
 	return append(more, tokensource.WithAssumedLifetime(s.assumed), tokensource.WithRetryBudget(s.retryFor))
 }
 

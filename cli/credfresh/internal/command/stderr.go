@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync/atomic"
 )
 
 // say tells the person something, on stderr.
@@ -13,7 +14,17 @@ func say(line string) { fmt.Fprintln(os.Stderr, "credfresh:", line) }
 
 // A stderrHandler is a log handler that writes sentences, since they appear amid
 // another program's output and a person has to act on them.
-type stderrHandler struct{ verbose bool }
+type stderrHandler struct {
+	verbose bool
+	advice  atomic.Pointer[string] // for the next warning
+}
+
+// adviseAtFirstWarning has advice added to the next warning, and to no other.
+func adviseAtFirstWarning(advice string) {
+	if h, ok := slog.Default().Handler().(*stderrHandler); ok {
+		h.advice.Store(&advice)
+	}
+}
 
 func (h *stderrHandler) Enabled(_ context.Context, level slog.Level) bool {
 	return h.verbose || level >= slog.LevelWarn
@@ -39,6 +50,11 @@ func (h *stderrHandler) Handle(_ context.Context, record slog.Record) error {
 	}
 	if cause != "" {
 		line += ": " + cause
+	}
+	if record.Level >= slog.LevelWarn {
+		if advice := h.advice.Swap(nil); advice != nil {
+			line += " (" + *advice + ")"
+		}
 	}
 	say(line)
 	return nil

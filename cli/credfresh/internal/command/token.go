@@ -28,7 +28,7 @@ func newToken() *cobra.Command {
 		Use:   "token (--aws | --azure | --gcloud | --command LINE) [flags]",
 		Short: "Print one credential, for a script, credential_process or kubectl",
 		Example: `  credfresh token --azure --scope https://vault.azure.net/.default --cache
-  eval "$(credfresh token --aws --format env)"
+  credfresh token --aws --format env
   credfresh token --aws --aws-profile login --format credential-process
   credfresh token --command 'vault-login --role ci' --format exec-credential`,
 		Args:              cobra.NoArgs,

@@ -1,0 +1,30 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// suggestFlag adds to the error for an unknown flag those that may have been
+// meant: near spellings, and longer names such as --aws-profile for --profile.
+func suggestFlag(cmd *cobra.Command, err error) error {
+	var unknown *pflag.NotExistError
+	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	// Cobra measures spellings only for subcommands, so each flag poses as one.
+	typed, names := unknown.GetSpecifiedName(), &cobra.Command{SuggestionsMinimumDistance: 2}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		names.AddCommand(&cobra.Command{Use: flag.Name, SuggestFor: strings.Split(flag.Name, "-"), Run: func(*cobra.Command, []string) {}})
+	})
+	meant := slices.Compact(names.SuggestionsFor(typed))
+	if len(meant) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w; did you mean --%s?", err, strings.Join(meant, " or --"))
+}
