@@ -224,3 +224,23 @@ func ExampleSchedule() {
 	fmt.Println(scheduled.RenewAt.Format(time.TimeOnly), usableUntil.UTC().Format(time.TimeOnly))
 	// Output: 09:40:00 09:59:50
 }
+
+// A Source keeps Close waiting while it spends a single-use refresh token.
+func ExampleDelayClose() {
+	redeemAndSave := func(context.Context) (tokensource.Token[string], error) {
+		return tokensource.Token[string]{Value: "s3cr3t"}, nil
+	}
+	renewer := tokensource.New(tokensource.Func[string](func(ctx context.Context) (tokensource.Token[string], error) {
+		done, err := tokensource.DelayClose(ctx)
+		if err != nil {
+			return tokensource.Token[string]{}, err
+		}
+		defer done()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		return redeemAndSave(ctx)
+	}))
+	_, err := renewer.Token(context.Background())
+	fmt.Println(err, renewer.Close())
+	// Output: <nil> <nil>
+}

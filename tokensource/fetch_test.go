@@ -161,3 +161,36 @@ func TestCloseStopsRenewal(t *testing.T) {
 		assert.Zero(t, w.Status().Expiry)
 	})
 }
+
+func TestCloseWaitsForWorkThatCannotBeDoneTwice(t *testing.T) {
+	slow := source(func(ctx context.Context) (token, error) {
+		done, err := tokensource.DelayClose(ctx)
+		if err != nil {
+			return token{}, err
+		}
+		defer done()
+		time.Sleep(12 * time.Second)
+		_, err = tokensource.DelayClose(ctx)
+		assert.Error(t, err, "no more may begin")
+		return token{Value: "a"}, nil
+	})
+	opts := []tokensource.Option{tokensource.WithFetchTimeout(2 * time.Second), tokensource.WithRetryBudget(0), quiet}
+	for name, open := range map[string]func() (*tokensource.Renewer[string], func() error){
+		"a Renewer": func() (*tokensource.Renewer[string], func() error) {
+			r := tokensource.New(slow, opts...)
+			return r, r.Close
+		},
+		"a Group": func() (*tokensource.Renewer[string], func() error) {
+			g := tokensource.NewGroup(func(int) tokensource.Source[string] { return slow }, opts...)
+			return g.Renewer(1), func() error { g.Forget(1); return g.Close() }
+		},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			r, closeAll := open()
+			assert.Equal(t, 12*time.Second, timed(func() {
+				assert.ErrorContains(t, r.Do(t.Context(), accept), "still running")
+				assert.NoError(t, closeAll())
+			}))
+		})
+	}
+}

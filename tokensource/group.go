@@ -25,7 +25,7 @@ import (
 //
 // The Group warns at most once a minute for all, and logs the rest at debug
 // level. It drops a member whose token has expired and that nobody has used for
-// 5 minutes.
+// 5 minutes. With [WithGrace] it keeps the key, to know that the credential has worked.
 type Group[K comparable, T any] struct {
 	source    func(K) Source[T]
 	settings  *settings
@@ -33,6 +33,7 @@ type Group[K comparable, T any] struct {
 
 	mu      sync.RWMutex
 	members map[K]*groupEntry[T]
+	worked  map[K]bool // the keys of dropped members that had earned a grace
 }
 
 // A groupEntry lets a member be made once, and outside the Group's lock.
@@ -47,7 +48,7 @@ type groupEntry[T any] struct{ renewer func() *Renewer[T] }
 func NewGroup[K comparable, T any](source func(K) Source[T], opts ...Option) *Group[K, T] {
 	s := newSettings(opts)
 	s.warnings = &warningLimit{}
-	return &Group[K, T]{source: source, settings: s, scheduler: newScheduler(s), members: map[K]*groupEntry[T]{}}
+	return &Group[K, T]{source: source, settings: s, scheduler: newScheduler(s), members: map[K]*groupEntry[T]{}, worked: map[K]bool{}}
 }
 
 // Renewer returns the member for key, which is made at first use. It does no
@@ -68,29 +69,34 @@ func (g *Group[K, T]) add(key K) *groupEntry[T] {
 	defer g.mu.Unlock()
 	entry := g.members[key]
 	if entry == nil {
+		worked := g.worked[key]
 		entry = &groupEntry[T]{}
-		entry.renewer = sync.OnceValue(func() *Renewer[T] { return g.newMember(key, func() { g.remove(key, entry) }) })
+		entry.renewer = sync.OnceValue(func() *Renewer[T] { return g.newMember(key, entry, worked) })
 		g.members[key] = entry
 	}
 	return entry
 }
 
-func (g *Group[K, T]) remove(key K, entry *groupEntry[T]) {
+func (g *Group[K, T]) remove(key K, entry *groupEntry[T], worked bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.members[key] == entry {
-		delete(g.members, key)
+	if g.members[key] != entry {
+		return
+	}
+	delete(g.members, key)
+	if worked && g.settings.grace > 0 {
+		g.worked[key] = true
 	}
 }
 
-func (g *Group[K, T]) newMember(key K, unlist func()) *Renewer[T] {
+func (g *Group[K, T]) newMember(key K, entry *groupEntry[T], worked bool) *Renewer[T] {
 	src := g.source(key)
 	name, suffix := credentialName(g.settings, src), fmt.Sprint(key)
 	if g.settings.givenName != "" || !strings.HasSuffix(name, suffix) {
 		name += " " + suffix
 	}
-	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: member}}
-	r.seat = &seat{scheduler: g.scheduler, renewer: r, unlist: unlist}
+	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: member, worked: worked}}
+	r.seat = &seat{scheduler: g.scheduler, renewer: r, unlist: func() { g.remove(key, entry, r.machine.worked) }}
 	r.step(func(now lifetime.Instant) { r.machine.callerCame(now) })
 	return r
 }
@@ -102,6 +108,7 @@ func (g *Group[K, T]) Forget(key K) {
 	g.mu.Lock()
 	entry := g.members[key]
 	delete(g.members, key)
+	delete(g.worked, key)
 	g.mu.Unlock()
 	if entry != nil {
 		r := entry.renewer()
@@ -119,6 +126,7 @@ func (g *Group[K, T]) Close() error {
 	for _, wait := range waits {
 		wait()
 	}
+	g.settings.closeDelays.wait()
 	return nil
 }
 

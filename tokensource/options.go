@@ -14,7 +14,8 @@ const defaultName = "credential"
 // An Option changes one of a [Renewer]'s defaults.
 type Option func(*settings)
 
-// settings are never modified once made, and a Group's members share them.
+// settings are what a Group's members share, or a Renewer has to itself. The
+// options are never modified once applied.
 type settings struct {
 	givenName     string
 	rules         lifetime.Rules
@@ -23,9 +24,11 @@ type settings struct {
 	retryBudget   time.Duration
 	backoffJitter float64
 	maxFetches    int
-	logger        *slog.Logger  // nil means whatever slog.Default is at the time
-	warnings      *warningLimit // a Group's
+	logger        *slog.Logger // nil means whatever slog.Default is at the time
 	observers     []func(Event)
+
+	warnings    *warningLimit // a Group's
+	closeDelays closeDelays
 }
 
 func newSettings(opts []Option) *settings {

@@ -115,6 +115,9 @@ func (r *Renewer[T]) Status() (status Status) {
 // is busy does not hold it up, and [EventClosed] marks its last call.
 func (r *Renewer[T]) Close() error {
 	r.beginClose()()
+	if r.seat == nil {
+		r.machine.closeDelays.wait()
+	}
 	return nil
 }
 

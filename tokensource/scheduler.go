@@ -48,8 +48,10 @@ type seat struct {
 		tick()
 		beginClose() (wait func())
 	}
+
+	// These need the member's lock.
 	unlist func() // takes the member out of the Group's map
-	active bool   // covered by the member's lock
+	active bool
 
 	// The scheduler's lock covers the rest.
 	priority priority
@@ -69,16 +71,13 @@ func newScheduler(s *settings) *scheduler {
 
 // setActive says whether the member has anything that Close must reach.
 func (s *seat) setActive(active bool) {
-	if s.active == active {
-		if !active {
-			s.unlist() // it may have been closed from the start
-		}
-		return
-	}
-	s.active = active
 	if !active {
 		s.unlist()
 	}
+	if s.active == active {
+		return
+	}
+	s.active = active
 
 	g := s.scheduler
 	g.mu.Lock()

@@ -3,6 +3,7 @@ package tokentest
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -17,6 +18,7 @@ import (
 type API struct {
 	issuer             *Issuer
 	requests, refusals atomic.Int64
+	echoes             bool // a refusal quotes the token, as some real servers' do
 }
 
 // NewAPI returns an API that trusts issuer.
@@ -26,7 +28,7 @@ func NewAPI(issuer *Issuer) *API { return &API{issuer: issuer} }
 // token gives an error marked with [tokensource.Refused].
 func (a *API) Call(_ context.Context, token tokensource.Token[string]) error {
 	if !a.admit(token.Value) {
-		return tokensource.Refused(errors.New("the access token has expired"))
+		return tokensource.Refused(errors.New("the access token has expired" + a.echo(token.Value)))
 	}
 	return nil
 }
@@ -41,6 +43,9 @@ func (a *API) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if !a.admit(token) {
 		w.Header().Set("WWW-Authenticate", `Bearer error="invalid_token", error_description="The access token has expired."`)
 		w.WriteHeader(http.StatusUnauthorized)
+		if a.echoes {
+			_, _ = io.WriteString(w, a.echo(token))
+		}
 	}
 }
 
@@ -61,6 +66,13 @@ func (a *API) Requests() int { return int(a.requests.Load()) }
 
 // Refusals returns how many requests were refused.
 func (a *API) Refusals() int { return int(a.refusals.Load()) }
+
+func (a *API) echo(token string) string {
+	if !a.echoes {
+		return ""
+	}
+	return ": " + token
+}
 
 func (a *API) admit(token string) bool {
 	a.requests.Add(1)

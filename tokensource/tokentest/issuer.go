@@ -1,5 +1,5 @@
 // Package tokentest provides a scriptable issuer and API, for testing code
-// that must outlive its tokens.
+// that must outlive its tokens, and [RunConformance] for the author of an adapter.
 //
 // Neither uses the network, so both work in the virtual time of
 // [testing/synctest], where a twelve-hour job takes milliseconds.
@@ -49,6 +49,9 @@ type Issuer struct {
 	fetches       []time.Time
 	running, peak int
 }
+
+// tokenPrefix begins each token, and so gives away any that leaks.
+const tokenPrefix = "tokentest."
 
 type outage struct{ from, to time.Time }
 
@@ -144,7 +147,7 @@ func (i *Issuer) issue(now time.Time) tokensource.Token[string] {
 	case live && script.MaxLease > 0 && expiry.Sub(i.latest.issuedAt) <= script.MaxLease:
 		i.latest.expiry = expiry
 	default:
-		i.latest = &issued{"tokentest." + rand.Text(), now, expiry}
+		i.latest = &issued{tokenPrefix + rand.Text(), now, expiry}
 		for j := range i.lineage {
 			j.tokens[i.latest.value] = i.latest
 		}
