@@ -1,0 +1,177 @@
+package google_test
+
+import (
+	"bytes"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/google"
+	"github.com/credfresh/credfresh/internal/fakecloud/fakegoogle"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const gcloudFile = "application_default_credentials.json"
+
+// newHome returns where gcloud writes its file for a new user.
+func newHome(t *testing.T) string {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("APPDATA", filepath.Join(home, ".config"))
+	return filepath.Join(home, ".config", "gcloud", gcloudFile)
+}
+
+func TestDefaultCredentialsAreFoundInOrder(t *testing.T) {
+	w, path, dir := onLoopback(t), newHome(t), t.TempDir()
+	t.Setenv("CLOUDSDK_CONFIG", dir)
+	w.worksAs(fakegoogle.Machine, w.credential(google.Config{}), 0)
+
+	fakegoogle.Write(t, path, w.User(ann).JSON())
+	w.worksAs(ann, w.credential(google.Config{}), 0)
+
+	fakegoogle.Write(t, filepath.Join(dir, gcloudFile), w.User(bob).JSON())
+	w.worksAs(bob, w.credential(google.Config{}), 0)
+
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", ` "`+w.Key(robot).Save(t)+"\"\r")
+	w.worksAs(robot, w.credential(google.Config{}), 0)
+}
+
+func TestWithNoCredentialsItAsksForALoginAndThenUsesIt(t *testing.T) {
+	google.WithoutMetadataServer(t)
+	path := newHome(t)
+	inVirtualTime(t, func(w world) {
+		credential := w.credential(google.Config{})
+		err := w.failure(credential)
+		assert.Equal(w.T, "login", kindOf(err))
+		assert.ErrorContains(w.T, err, loginHint)
+
+		fakegoogle.Write(w.T, path, w.User(ann).With("quota_project_id", "billed").JSON())
+		time.Sleep(time.Minute)
+		got, err := w.call(credential)
+		require.NoError(w.T, err)
+		assert.Equal(w.T, labels{ann, "billed"}, got)
+	})
+}
+
+func TestANewLoginEndsAGrace(t *testing.T) {
+	inVirtualTime(t, func(w world) {
+		path := w.User(ann).Save(w.T)
+		credential := w.credential(google.Config{CredentialsFile: path}, tokensource.WithGrace(time.Hour))
+		w.worksAs(ann, credential, 0)
+		w.EndLogins()
+		time.AfterFunc(90*time.Minute, func() { fakegoogle.Write(w.T, path, w.User(ann).JSON()) })
+		w.worksAs(ann, credential, 3*time.Hour)
+	})
+}
+
+func TestARenewalKeepsToWhatWorkedWhenTheFileIsOfNoUse(t *testing.T) {
+	for reason, replacement := range map[string]func(world) []byte{
+		"is for " + bob + " and not " + ann: func(w world) []byte { return w.User(bob).JSON() },
+		"is for " + robot:                   func(w world) []byte { return w.Key(robot).JSON() },
+		"not valid JSON":                    func(w world) []byte { return w.User(ann).JSON()[:40] },
+		"expired or revoked":                func(w world) []byte { return w.User(ann).With("refresh_token", "old").JSON() },
+		"cannot read":                       nil,
+	} {
+		path := newHome(t)
+		inVirtualTime(t, func(w world) {
+			var log bytes.Buffer
+			fakegoogle.Write(w.T, path, w.User(ann).JSON())
+			credential := w.credential(google.Config{}, tokensource.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+			w.worksAs(ann, credential, 0)
+			require.NoError(w.T, os.Remove(path))
+			if replacement != nil {
+				fakegoogle.Write(w.T, path, replacement(w))
+			}
+			w.worksAs(ann, credential, 3*time.Hour)
+			synctest.Wait()
+			assert.Equal(w.T, 1, strings.Count(log.String(), reason), log.String())
+			assert.NotContains(w.T, log.String(), fakegoogle.Marker)
+
+			w.EndLogins()
+			time.Sleep(2 * time.Hour)
+			err := w.failure(credential)
+			assert.Equal(w.T, "login", kindOf(err))
+			assert.ErrorContains(w.T, err, loginHint+" as "+ann)
+		})
+	}
+}
+
+func TestSomebodyElsesLoginDoesNotReviveAJob(t *testing.T) {
+	inVirtualTime(t, func(w world) {
+		path := w.User(ann).Save(w.T)
+		credential := w.credential(google.Config{CredentialsFile: path})
+		w.worksAs(ann, credential, 0)
+		w.EndLogins()
+		fakegoogle.Write(w.T, path, w.User(bob).JSON())
+		time.Sleep(2 * time.Hour)
+		assert.ErrorContains(w.T, w.failure(credential), "is for "+bob+" and not "+ann)
+
+		fakegoogle.Write(w.T, path, w.User(ann).JSON())
+		time.Sleep(time.Minute)
+		w.worksAs(ann, credential, 0)
+	})
+}
+
+func TestARotatedKeyIsPickedUpAndAnotherAccountsIsNotEvenTried(t *testing.T) {
+	inVirtualTime(t, func(w world) {
+		path := w.Key(robot).Save(w.T)
+		credential := w.credential(google.Config{CredentialsFile: path})
+		w.worksAs(robot, credential, 0)
+
+		fakegoogle.Write(w.T, path, w.Key(deployer).JSON())
+		w.worksAs(robot, credential, 50*time.Minute)
+		assert.Len(w.T, w.Requests(), 2)
+
+		fakegoogle.Write(w.T, path, w.Key(robot).With("token_uri", "https://rotated.test/token").JSON())
+		w.worksAs(robot, credential, 50*time.Minute)
+		assert.Equal(w.T, "rotated.test", w.Requests()[2].Host)
+	})
+}
+
+func TestTheMetadataServerAndAFileNeverReplaceEachOther(t *testing.T) {
+	w, path := onLoopback(t), newHome(t)
+	machine := w.credential(google.Config{})
+	w.worksAs(fakegoogle.Machine, machine, 0)
+
+	fakegoogle.Write(t, path, w.User(ann).JSON())
+	user := w.credential(google.Config{})
+	w.RevokeTokens()
+	w.worksAs(fakegoogle.Machine, machine, 0)
+
+	require.NoError(t, os.Remove(path))
+	w.EndLogins()
+	assert.Equal(t, "login", kindOf(w.failure(user)))
+}
+
+func TestTheMetadataServerGivesIDTokensAndCanImpersonate(t *testing.T) {
+	w := onLoopback(t)
+	assert.Equal(t, "https://app.test/?a&b", w.grant(w.credential(google.Config{Audience: "https://app.test/?a&b"})).Audience)
+	assert.Equal(t, robot, w.grant(w.credential(google.Config{Impersonate: robot})).Principal)
+}
+
+func TestTheMetadataServersFailures(t *testing.T) {
+	for _, c := range []struct {
+		reply      fakegoogle.Reply
+		kind, want string
+	}{
+		{fakegoogle.Reply{Status: 404, Body: "<!DOCTYPE html>"}, "permanent", "this machine has no service account"},
+		{fakegoogle.Reply{Status: 403, Body: "Unable to generate access token\nmore"}, "permanent", "(Unable to generate access token)"},
+		{fakegoogle.Reply{Status: 503}, "transient", "503 Service Unavailable"},
+		{fakegoogle.Reply{Status: 302, Header: http.Header{"Location": {"/computeMetadata/v1/instance/service-accounts/default/x"}}}, "transient", "no redirect"},
+	} {
+		w := onLoopback(t)
+		w.Cloud.Fail("/", c.reply)
+		err := w.failure(w.credential(google.Config{}, tokensource.WithRetryBudget(0)))
+		assert.Equal(t, c.kind, kindOf(err))
+		assert.ErrorContains(t, err, c.want)
+		assert.Len(t, w.Requests(), 1)
+	}
+}
