@@ -22,6 +22,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 		"./azure":                        {azure},
 		"./cli":                          nil,
 		"./cli/credfresh":                {aws, azure, cobra},
+		"./google":                       {oauth},
 		"./tokensource/metrics":          {otel},
 		"./tokensource/oauth":            {oauth},
 		"./tokensource/share":            nil,
