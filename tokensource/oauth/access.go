@@ -34,10 +34,10 @@ func (a access) token(hint string) tokensource.Token[string] {
 type stage int
 
 const (
-	fresh     stage = iota
-	due             // a Renewer would renew it
-	nearlyOut       // a Renewer's last attempt is at hand
-	out             // a Renewer would not hand it out
+	fresh         stage = iota
+	due                 // a Renewer would renew it
+	nearlyExpired       // a Renewer's last attempt is at hand
+	expired             // a Renewer would not hand it out
 )
 
 // stage places a on the timetable that a Renewer made when it was fetched.
@@ -46,9 +46,9 @@ func (a access) stage(ctx context.Context) stage {
 	token, usableUntil := tokensource.Schedule(ctx, a.token(""), a.FetchedAt)
 	switch left, margin := usableUntil.Sub(now), token.Expiry.Sub(usableUntil); {
 	case left <= 0, a.FetchedAt.After(now.Add(clockSlack)):
-		return out
+		return expired
 	case left <= 2*margin:
-		return nearlyOut
+		return nearlyExpired
 	case !now.Before(token.RenewAt):
 		return due
 	default:

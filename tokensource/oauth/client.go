@@ -11,8 +11,9 @@ import (
 )
 
 // NewClient returns a client that sends r's token with each request and, on a
-// 401, replaces the token and replays the request once. For a base transport
-// of your own, build the client from a [tokensource.Transport].
+// 401, replaces the token and replays the request: once, or twice if the first
+// replacement came from a store. For a base transport of your own, build the
+// client from a [tokensource.Transport].
 func NewClient(r *tokensource.Renewer[string]) *http.Client {
 	return &http.Client{Transport: &tokensource.Transport{Renewer: r}}
 }

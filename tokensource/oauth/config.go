@@ -30,12 +30,16 @@ type Config struct {
 	// Scopes are those to ask for. With none, the issuer chooses.
 	Scopes []string
 
-	// Params are further form fields, such as audience or resource.
+	// Params are further form fields, such as audience or resource. They may
+	// not repeat a field of the request.
 	Params url.Values
 
 	// AuthStyle says where the secret goes. By default it goes in the
-	// Authorization header, and in the form if the issuer refuses the client
-	// that way. No other failure causes a second request.
+	// Authorization header, then in the form if the issuer says no, and from
+	// then on wherever worked. A public client begins with the form. A secret
+	// that the header must escape is also tried as it is, since some issuers
+	// do not undo that. A refresh token is sent again within one fetch only
+	// after a "no" that was not about it.
 	AuthStyle oauth2.AuthStyle
 
 	// Hint says what a person should do once the issuer refuses the grant,
@@ -43,7 +47,7 @@ type Config struct {
 	Hint string
 
 	// HTTPClient reaches the issuer. If it is nil, [http.DefaultClient] does.
-	// It must not retry by itself, which could spend a refresh token twice.
+	// It must not retry by itself, which could send a refresh token twice.
 	HTTPClient *http.Client
 
 	// AllowHTTP lets TokenURL be plain HTTP on a host other than loopback,

@@ -9,7 +9,8 @@ import (
 )
 
 // ClientCredentials returns a Source for the client credentials grant. Every
-// fetch reaches the issuer.
+// fetch reaches the issuer. For an issuer that has a name of its own for this
+// grant, [Config.Params] may set grant_type.
 func ClientCredentials(c Config) tokensource.Source[string] {
 	c.Hint = cmp.Or(c.Hint, "check the client's credentials and permissions")
 	return clientCredentials{newEndpoint(c)}
@@ -18,6 +19,10 @@ func ClientCredentials(c Config) tokensource.Source[string] {
 type clientCredentials struct{ *endpoint }
 
 func (s clientCredentials) Token(ctx context.Context) (tokensource.Token[string], error) {
-	got, err := s.request(ctx, url.Values{"grant_type": {"client_credentials"}})
+	form := url.Values{}
+	if !s.config.Params.Has("grant_type") {
+		form.Set("grant_type", "client_credentials")
+	}
+	got, err := s.request(ctx, grant{form: form})
 	return got.access.token(s.config.Hint), err
 }

@@ -12,8 +12,14 @@
 // Then send requests through [NewClient], or give [TokenSource] to a library
 // that wants an [oauth2.TokenSource].
 //
-// An issuer's invalid_grant is a [*tokensource.ExpiredTokenError], and errors
-// of configuration such as invalid_client are [tokensource.Permanent]. All
-// else is retried, including any reply that is not OAuth. [errors.As] finds
-// the issuer's status and code as an [*oauth2.RetrieveError] with no Body.
+// A failure is judged by the structure of the reply, as by
+// [tokensource.IssuerError]. A "no" to a refresh token is a
+// [*tokensource.ExpiredTokenError], and any other is [tokensource.Permanent].
+// An error code only refines that. [errors.As] finds the issuer's status and
+// code as an [*oauth2.RetrieveError] with no Body.
+//
+// A reply may be JSON or a form, whatever its Content-Type. expires_in may be
+// quoted, have a fraction or hold a date, and counts from the start of the
+// request. If it is missing or zero, a JWT's exp is used, or else a lifetime is
+// assumed. refresh_in brings renewal forward.
 package oauth

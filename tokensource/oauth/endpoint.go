@@ -3,7 +3,6 @@ package oauth
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,10 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/oauth2"
 
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
@@ -27,11 +23,20 @@ import (
 // field, posts the token again after any failure while it seeks the AuthStyle,
 // and drops the successor if it dislikes another field of the reply.
 type endpoint struct {
-	config  Config
-	client  http.Client
-	mistake error                            // in config; permanent
-	style   atomic.Pointer[oauth2.AuthStyle] // nil until it is known
+	config    Config
+	client    http.Client
+	configErr error // permanent
+	styles    styleProbe
 }
+
+// A grant is what a token request offers the issuer.
+type grant struct {
+	form       url.Values
+	beforeSend func() error // may stop each post; optional
+}
+
+// personal reports whether g is a person's login, which a post may use up.
+func (g grant) personal() bool { return g.form.Has("refresh_token") }
 
 func newEndpoint(c Config) *endpoint {
 	c.TokenURL = strings.TrimSpace(c.TokenURL)
@@ -39,36 +44,58 @@ func newEndpoint(c Config) *endpoint {
 	c.Scopes = strings.Fields(strings.Join(c.Scopes, " "))
 	c.Params = url.Values(http.Header(c.Params).Clone())
 
-	e := &endpoint{config: c, client: *cmp.Or(c.HTTPClient, http.DefaultClient), mistake: tokensource.Permanent(c.check())}
+	e := &endpoint{config: c, client: *cmp.Or(c.HTTPClient, http.DefaultClient), configErr: tokensource.Permanent(c.check())}
 	e.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	if c.AuthStyle != oauth2.AuthStyleAutoDetect {
-		e.style.Store(&c.AuthStyle)
-	} else if c.ClientSecret == "" {
-		inParams := oauth2.AuthStyleInParams
-		e.style.Store(&inParams)
-	}
+	e.styles.candidates = stylesFor(c)
 	return e
 }
 
 func (e *endpoint) String() string { return e.config.name() }
 
-// request asks for a token with the fields of a grant. A reply can hold a
-// refresh token even when there is an error.
-func (e *endpoint) request(ctx context.Context, grant url.Values) (reply, error) {
-	form, err := e.form(grant)
+// Format prints a Source as its name, whatever the verb, since it holds secrets.
+func (e *endpoint) Format(f fmt.State, _ rune) { e.config.Format(f, 'v') }
+
+// request asks for a token, in each style that the issuer might take. A reply
+// can hold a refresh token even when there is an error.
+func (e *endpoint) request(ctx context.Context, g grant) (reply, error) {
+	form, err := e.form(g.form)
 	if err != nil {
 		return reply{}, err
 	}
-	got, err := e.authenticate(ctx, form)
-	return got, classify(err, e.config.Hint)
+	var best *replyError
+	for _, style := range e.styles.order() {
+		if g.beforeSend != nil {
+			if err := g.beforeSend(); err != nil {
+				if best != nil {
+					err = fmt.Errorf("%w; then %w", best, err)
+				}
+				return reply{}, err
+			}
+		}
+		got, err := e.post(ctx, form, style)
+		var denial *replyError
+		switch {
+		case err == nil:
+			e.styles.learn(style)
+			return got, nil
+		case !errors.As(err, &denial):
+			return got, err
+		case !denial.saidNo(), got.refreshToken != "", g.personal() && denial.blamesGrant():
+			// Another post could send a refresh token that this one has used up.
+			return got, denial.mark(g.personal(), e.config.Hint)
+		case best == nil, best.blamesClient() && !denial.blamesClient():
+			best = denial // the style that got furthest has the real reason
+		}
+	}
+	return reply{}, best.mark(g.personal(), e.config.Hint)
 }
 
 // form adds the Config's fields to those of a grant.
-func (e *endpoint) form(grant url.Values) (url.Values, error) {
-	if e.mistake != nil {
-		return nil, e.mistake
+func (e *endpoint) form(fields url.Values) (url.Values, error) {
+	if e.configErr != nil {
+		return nil, e.configErr
 	}
-	form := maps.Clone(grant)
+	form := maps.Clone(fields)
 	if len(e.config.Scopes) > 0 {
 		form.Set("scope", strings.Join(e.config.Scopes, " "))
 	}
@@ -81,48 +108,17 @@ func (e *endpoint) form(grant url.Values) (url.Values, error) {
 	return form, nil
 }
 
-// authenticate posts form in the style that the issuer takes. An issuer checks
-// the client before the grant, so the second post spends nothing twice.
-func (e *endpoint) authenticate(ctx context.Context, form url.Values) (reply, error) {
-	if style := e.style.Load(); style != nil {
-		return e.post(ctx, form, *style)
-	}
-	style := oauth2.AuthStyleInHeader
-	got, err := e.post(ctx, form, style)
-	if first := err; refusesClient(first) && got.refreshToken == "" {
-		style = oauth2.AuthStyleInParams
-		if got, err = e.post(ctx, form, style); refusesClient(err) {
-			err = first
-		}
-	}
-	if err == nil {
-		e.style.Store(&style)
-	}
-	return got, err
-}
-
-func (e *endpoint) post(ctx context.Context, form url.Values, style oauth2.AuthStyle) (reply, error) {
-	id, secret := e.config.ClientID, e.config.ClientSecret
+func (e *endpoint) post(ctx context.Context, form url.Values, style authStyle) (reply, error) {
+	form = maps.Clone(form)
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Accept": {"application/json"}}
-	basic := base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(id) + ":" + url.QueryEscape(secret)))
-	if style == oauth2.AuthStyleInHeader {
-		header.Set("Authorization", "Basic "+basic)
-	} else {
-		form = maps.Clone(form)
-		if id != "" {
-			form.Set("client_id", id)
-		}
-		if secret != "" {
-			form.Set("client_secret", secret)
-		}
-	}
+	style.apply(e.config, header, form)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.config.TokenURL, strings.NewReader(form.Encode()))
 	if err != nil {
 		return reply{}, err
 	}
 	req.Header = header
 
-	secrets := append(secretsIn(form, secret), basic)
+	secrets := append(secretsIn(form, e.config.ClientSecret), strings.TrimPrefix(header.Get("Authorization"), "Basic "))
 	asked := time.Now().UTC()
 	resp, body, err := e.send(req)
 	if err != nil {
@@ -151,7 +147,7 @@ func (e *endpoint) send(req *http.Request) (*http.Response, []byte, error) {
 // secretsIn lists what an issuer could echo from a request, as given and as sent.
 func secretsIn(form url.Values, clientSecret string) []string {
 	secrets := []string{clientSecret, url.QueryEscape(clientSecret)}
-	for _, name := range []string{"refresh_token", "subject_token", "actor_token", "client_assertion", "client_secret"} {
+	for _, name := range []string{"refresh_token", "subject_token", "actor_token", "assertion", "client_assertion", "client_secret", "password"} {
 		secrets = append(secrets, form.Get(name), url.QueryEscape(form.Get(name)))
 	}
 	return secrets

@@ -44,17 +44,17 @@ func (s *tokenExchange) Token(ctx context.Context) (tokensource.Token[string], e
 	if subject = trim(subject); subject == "" {
 		return none, errors.New("the subject token is empty") // as a file is while it is rewritten
 	}
-	got, err := s.request(ctx, url.Values{
+	got, err := s.request(ctx, grant{form: url.Values{
 		"grant_type":         {"urn:ietf:params:oauth:grant-type:token-exchange"},
 		"subject_token":      {subject},
 		"subject_token_type": {s.subjectType},
-	})
-	// This grant has one code for an expired subject and for a malformed request.
-	var r *refusal
-	if errors.As(err, &r) && r.code == "invalid_request" && r.verdict() != passing {
+	}})
+	// Issuers say the same of an expired subject as of a malformed request.
+	var denial *replyError
+	if errors.As(err, &denial) && denial.saidNo() && !denial.blamesConfig() {
 		if exp, _ := lifetime.JWT(subject); !exp.IsZero() && exp.Before(time.Now()) {
 			return none, &tokensource.ExpiredTokenError{
-				Err:  fmt.Errorf("the subject token expired at %s: %w", exp.UTC().Format("2006-01-02 15:04 UTC"), r),
+				Err:  fmt.Errorf("the subject token expired at %s: %w", exp.UTC().Format("2006-01-02 15:04 UTC"), denial),
 				Hint: s.config.Hint,
 			}
 		}

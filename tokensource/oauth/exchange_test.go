@@ -52,8 +52,15 @@ func TestNoSubjectSendsNothing(t *testing.T) {
 	i := newIssuer()
 	missing := func(context.Context) (string, error) { return "", fs.ErrNotExist }
 	require.ErrorIs(t, failure(t, oauth.TokenExchange(i.config(), jwtType, missing)), fs.ErrNotExist)
-	assert.Equal(t, "passing", kind(failure(t, oauth.TokenExchange(i.config(), jwtType, constant("\n")))))
+	assert.Equal(t, "transient", kind(failure(t, oauth.TokenExchange(i.config(), jwtType, constant("\n")))))
 	assert.Equal(t, "permanent", kind(failure(t, oauth.TokenExchange(i.config(), jwtType, nil))))
 	assert.Equal(t, "permanent", kind(failure(t, oauth.TokenExchange(i.config(), "", constant("S")))))
 	assert.Zero(t, i.requests())
+}
+
+func TestAnyNoToAnExpiredSubjectMeansExpired(t *testing.T) {
+	subject := constant("e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":1000000000}`)) + ".c2ln")
+	for status, want := range map[int]string{401: "expired", 403: "expired", 503: "transient"} {
+		assert.Equal(t, want, kind(failure(t, oauth.TokenExchange(served(answer(status, `{"message":"no"}`)), jwtType, subject))))
+	}
 }

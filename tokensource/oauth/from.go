@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -23,6 +24,9 @@ import (
 // Most of x/oauth2's token sources have a cache. Build a new one inside fetch,
 // with the context given, and every fetch reaches the issuer. Do not do that
 // with a refresh token that rotates: use [StoredLogin].
+//
+// The context holds an [oauth2.HTTPClient] that follows no redirect with a body
+// or an Authorization header. A client that you put in its place is yours to guard.
 func FromFunc(fetch func(context.Context) (*oauth2.Token, error)) tokensource.Source[string] {
 	return fetcher(fetch)
 }
@@ -30,7 +34,8 @@ func FromFunc(fetch func(context.Context) (*oauth2.Token, error)) tokensource.So
 // FromTokenSource returns a Source that asks ts. Prefer [FromFunc] where you
 // can build the token source yourself: one with a cache repeats its token
 // until shortly before expiry, so it is not renewed early or replaced when
-// refused, and no call to ts can be cancelled.
+// refused, no call to ts can be cancelled, and its HTTP client decides whether
+// a secret follows a redirect.
 func FromTokenSource(ts oauth2.TokenSource) tokensource.Source[string] {
 	return fetcher(func(context.Context) (*oauth2.Token, error) { return ts.Token() })
 }
@@ -42,7 +47,7 @@ func (fetcher) String() string { return "oauth" }
 func (fetch fetcher) Token(ctx context.Context) (tokensource.Token[string], error) {
 	var none tokensource.Token[string]
 	asked := time.Now()
-	got, err := fetch(ctx)
+	got, err := fetch(withRedirectGuard(ctx))
 	if err != nil {
 		return none, translate(err)
 	}
@@ -66,6 +71,25 @@ func (fetch fetcher) Token(ctx context.Context) (tokensource.Token[string], erro
 	return token, nil
 }
 
+// withRedirectGuard gives x/oauth2 a client that keeps secrets from following a
+// redirect. A plain GET, as for discovery, still follows one.
+func withRedirectGuard(ctx context.Context) context.Context {
+	base, _ := ctx.Value(oauth2.HTTPClient).(*http.Client)
+	client := *cmp.Or(base, http.DefaultClient)
+	check := client.CheckRedirect
+	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		const mostRedirects = 10 // as in net/http
+		switch first := via[0]; {
+		case first.Method != http.MethodGet, first.Header.Get("Authorization") != "", len(via) >= mostRedirects:
+			return http.ErrUseLastResponse
+		case check != nil:
+			return check(req, via)
+		}
+		return nil
+	}
+	return context.WithValue(ctx, oauth2.HTTPClient, &client)
+}
+
 // flattened matches a reply that was turned into text: by x/oauth2's Google
 // packages, or by whoever printed a RetrieveError with no code.
 var flattened = regexp.MustCompile(`(?s)oauth2(?:/google[\w/]*: status code (\d{3}): |: cannot fetch token: (\d{3})[^\n]*\nResponse: )(.*)`)
@@ -86,11 +110,12 @@ func translate(err error) error {
 		if e.ErrorCode != "" {
 			fields["error"], fields["error_description"] = e.ErrorCode, e.ErrorDescription
 		}
-		return classify(newRefusal(resp, fields, nil), hint)
+		return newReplyError(resp, e.Body, fields, nil).mark(false, hint)
 	}
 	if match := flattened.FindStringSubmatch(err.Error()); match != nil {
 		status, _ := strconv.Atoi(match[1] + match[2]) // one of them is three digits
-		return classify(newRefusal(&http.Response{StatusCode: status}, parseFields([]byte(match[3])), nil), hint)
+		body := []byte(match[3])
+		return newReplyError(&http.Response{StatusCode: status}, body, parseFields(body), nil).mark(false, hint)
 	}
 	if strings.Contains(err.Error(), "token expired and refresh token is not set") {
 		return &tokensource.ExpiredTokenError{Err: redact.Error(err), Hint: hint}

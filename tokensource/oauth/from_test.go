@@ -66,7 +66,7 @@ func TestTheTokenSourcesOfXOAuth2(t *testing.T) {
 
 				i.answerWith(answer(503, "private words"))
 				err = failure(t, source)
-				assert.Equal(t, "passing", kind(err))
+				assert.Equal(t, "transient", kind(err))
 				assertNoSecret(t, err, "private words")
 			})
 		})
@@ -105,7 +105,7 @@ func TestOtherAnswersOfATokenSource(t *testing.T) {
 		{nil, noRefreshToken, "expired"},
 		{nil, &oauth2.RetrieveError{ErrorCode: "invalid_scope"}, "permanent"},
 		{nil, tokensource.Permanent(errors.New("no key file")), "permanent"},
-		{nil, fmt.Errorf("no route for %s", marker), "passing"},
+		{nil, fmt.Errorf("no route for %s", marker), "transient"},
 		{nil, errors.New("app: oauth2: cannot fetch token: 400 Bad Request\nResponse: {\"error\":\"invalid_grant\"}"), "expired"},
 	} {
 		err := failure(t, oauth.FromFunc(func(context.Context) (*oauth2.Token, error) { return c.token, c.err }))

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
@@ -19,105 +21,156 @@ import (
 // well, so the Source needs no [share.Source] around it. Give each Renewer a
 // Source of its own; those of one login may ask for different scopes.
 //
-// A refresh token is spent under the store's lock, and only once it has been
-// marked there as in use. The reply is awaited and saved even if the fetch is
-// cancelled, so close the Renewer before the process exits. If saving fails,
-// the Source keeps the new token and tries again each second: for 5 seconds
-// within the fetch, and then, with a warning, in the background. Other
-// processes leave a marked token alone until their access token is nearly out.
+// A refresh token is sent under the store's lock, only once it has been marked
+// there as in use, and only while half of the fetch timeout is left. The reply
+// is awaited and saved even if the fetch is cancelled, so close the Renewer
+// before the process exits. If saving fails, the Source keeps the new token
+// and tries again each second: for 5 seconds within the fetch, and then, with
+// a warning, in the background. It sends nothing more until it has saved.
+//
+// Other processes leave a marked token alone until 30 seconds before their
+// access token expires, or the last 30% of a life under 100 seconds. Then, or
+// at once if they have none, they give the holder 5 seconds to save and try
+// the marked token.
+//
+// A login that is saved or deleted during a refresh stays so. A new refresh
+// token is saved even if the rest of its reply is unusable, and a reply with
+// none keeps the old one. A stored login that is damaged or of a newer format
+// is a permanent error, and is left as it is.
 //
 // A key with no login gives a [*tokensource.ExpiredTokenError].
 func StoredLogin(c Config, store share.Store, key string) tokensource.Source[string] {
-	return newLogin(c, vault{store, key})
+	return newLogin(c, loginStore{store, key})
 }
+
+// renewalWait is how long a process that has found a usable token waits for a
+// turn to renew it. Whoever has the lock is trying the same, and may be failing.
+const renewalWait = 500 * time.Millisecond
 
 type login struct {
 	*endpoint
-	vault vault
-	id    string // signs this Source's marks
-	slot  string // where its access token is in the record
+	store loginStore
+	id    string                 // signs this Source's marks
+	slot  string                 // where its access token is in the record
+	last  atomic.Pointer[access] // the latest answer; never nil
 
 	// turn is a lock that can be waited for under a context. It covers the rest.
 	turn    chan struct{}
-	last    access // the latest answer
-	unsaved *claim // one whose outcome the store has yet to be told
+	unsaved *reservation // one whose outcome the store has yet to be told
+	awaited mark         // another's, whose holder has had its chance to save
 }
 
-func newLogin(c Config, v vault) *login {
+func newLogin(c Config, store loginStore) *login {
 	c.Hint = cmp.Or(c.Hint, "log in again")
 	e := newEndpoint(c)
 	c = e.config
 	scopes := strings.Join(slices.Sorted(slices.Values(c.Scopes)), " ")
 	slot := digest(strings.Join([]string{c.TokenURL, c.ClientID, scopes, c.Params.Encode()}, "\n"))
-	return &login{endpoint: e, vault: v, id: rand.Text(), slot: slot, turn: make(chan struct{}, 1)}
+	l := &login{endpoint: e, store: store, id: rand.Text(), slot: slot, turn: make(chan struct{}, 1)}
+	l.last.Store(&access{})
+	return l
 }
 
 func (l *login) Token(ctx context.Context) (tokensource.Token[string], error) {
-	var none tokensource.Token[string]
-	if l.mistake != nil {
-		return none, l.mistake
+	if l.configErr != nil {
+		return tokensource.Token[string]{}, l.configErr
 	}
-	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
-	case <-ctx.Done():
-		return none, fmt.Errorf("an earlier refresh is still running: %w", ctx.Err())
-	}
-	if _, err := l.save(ctx); err != nil {
-		return none, fmt.Errorf("the last attempt to refresh is not saved yet: %w", err)
-	}
-
-	var got access
-	var err error
-	lockErr := l.vault.lock(ctx, func(ctx context.Context) {
-		var outdated bool
-		if got, outdated, err = l.answer(ctx); outdated {
-			got, _, err = l.answer(ctx)
-		}
-	})
-	if err = cmp.Or(lockErr, err); err != nil {
-		return none, err
+	got, err := l.answer(ctx)
+	if err != nil {
+		return tokensource.Token[string]{}, err
 	}
 	if ctx.Err() == nil { // or else nobody may be listening, and the next fetch should get it
-		l.last = got
+		l.last.Store(&got)
 	}
 	return got.token(l.config.Hint), nil
 }
 
-// answer returns the stored access token if that will do, and otherwise
-// refreshes. outdated reports that the refresh failed and the store has had
-// another refresh token put in it meanwhile. It needs the vault's lock.
-func (l *login) answer(ctx context.Context) (got access, outdated bool, err error) {
+// answer returns an access token. One that is stored, usable and newer than the
+// last answer does not depend on the refresh lock.
+func (l *login) answer(ctx context.Context) (access, error) {
+	var sendBy time.Time
+	if deadline, ok := ctx.Deadline(); ok {
+		sendBy = deadline.Add(-time.Until(deadline) / 2)
+	}
+	r, err := l.store.read(ctx)
+	if err != nil {
+		return access{}, err
+	}
+	stored, last := r.Access[l.slot], l.last.Load()
+	stored.cached = true
+	switch stage := stored.stage(ctx); {
+	case stage == expired, stored.Token == last.Token, !stored.FetchedAt.After(last.FetchedAt):
+		return l.renew(ctx, sendBy, func() {})
+	case stage == fresh:
+		return stored, nil
+	}
+
+	waitCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	limit := time.AfterFunc(renewalWait, cancel)
+	defer limit.Stop()
+	got, err := l.renew(waitCtx, sendBy, func() { limit.Stop() })
+	if err != nil && waitCtx.Err() != nil && stored.stage(ctx) != expired {
+		return stored, nil
+	}
+	return got, err
+}
+
+// renew takes the turn and the refresh lock, and calls locked once it has both.
+func (l *login) renew(ctx context.Context, sendBy time.Time, locked func()) (got access, err error) {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return access{}, fmt.Errorf("an earlier refresh is still running: %w", ctx.Err())
+	}
+	if _, err := l.save(ctx); err != nil {
+		return access{}, fmt.Errorf("the last attempt to refresh is not saved yet: %w", err)
+	}
+	lockErr := l.store.lock(ctx, func(ctx context.Context) {
+		locked()
+		var outdated bool
+		if got, outdated, err = l.refresh(ctx, sendBy); outdated {
+			got, _, err = l.refresh(ctx, sendBy)
+		}
+	})
+	return got, cmp.Or(lockErr, err)
+}
+
+// refresh redeems the refresh token, unless another process has just stored an
+// access token. outdated reports that it failed and the store has had another
+// refresh token put in it meanwhile. It needs the refresh lock.
+func (l *login) refresh(ctx context.Context, sendBy time.Time) (got access, outdated bool, err error) {
 	var (
-		stored   access
-		claimed  *claim
-		obstacle error
+		last       = l.last.Load()
+		stored     access
+		reserved   *reservation
+		reserveErr error
 	)
 	// Being asked again means that the last answer will no longer do.
-	news := func(worst stage) bool { return stored.Token != l.last.Token && stored.stage(ctx) <= worst }
-	err = l.vault.edit(ctx, func(r *record) bool {
-		if stored = r.Access[l.slot]; !news(fresh) {
-			claimed, obstacle = l.claim(r, min(stored.stage(ctx), l.last.stage(ctx)))
+	serves := func(worst stage) bool { return stored.Token != last.Token && stored.stage(ctx) <= worst }
+	err = l.store.edit(ctx, func(r *record) bool {
+		if stored = r.Access[l.slot]; !serves(fresh) {
+			reserved, reserveErr = l.reserve(r, min(stored.stage(ctx), last.stage(ctx)))
 		}
-		return claimed != nil
+		return reserved != nil
 	})
-	switch err = cmp.Or(err, obstacle); {
-	case err == nil && claimed == nil:
-		stored.cached = true
+	stored.cached = true
+	switch err = cmp.Or(err, reserveErr); {
+	case err == nil && reserved == nil:
 		return stored, false, nil
 	case err == nil:
-		if got, outdated, err = l.spend(ctx, claimed); err == nil || outdated {
+		if got, outdated, err = l.redeem(ctx, reserved, sendBy); err == nil || outdated {
 			return got, outdated, err
 		}
-	case claimed != nil:
-		l.unsaved = claimed // the mark may have been written all the same
+	case reserved != nil:
+		l.unsaved = reserved // the mark may have been written all the same
 	}
-	if !news(nearlyOut) {
+	if !serves(nearlyExpired) {
 		return access{}, false, err
 	}
 	// A failed renewal does not discard a usable token, whoever fetched it.
 	l.warn(ctx, "could not renew the login's access token", err)
-	stored.cached = true
 	return stored, false, nil
 }
 

@@ -223,3 +223,35 @@ func TestWhatIsNoRefreshTokenIsRefused(t *testing.T) {
 		assert.True(t, tokensource.IsFatal(err))
 	}
 }
+
+func TestACrowdOfNewcomersGetsTheStoredTokenThroughAnOutage(t *testing.T) {
+	for _, failsAfter := range []time.Duration{0, 5 * time.Second, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			i, d := loggedIn(t)
+			fetch(t, oauth.StoredLogin(i.config(), d, key))
+			time.Sleep(41 * time.Minute)
+			i.answerWith(func(w http.ResponseWriter, req *http.Request) {
+				select {
+				case <-time.After(failsAfter):
+				case <-req.Context().Done():
+				}
+				answer(503, "")(w, req)
+			})
+			var wg sync.WaitGroup
+			for range 20 {
+				wg.Go(func() { assert.NoError(t, join(t, i, d).call(i)) })
+			}
+			wg.Wait()
+		})
+	}
+}
+
+func TestALoginMayHaveTheLongestKey(t *testing.T) {
+	i, store := newIssuer(), share.Dir(t.TempDir())
+	for _, length := range []int{1017, 1018, 1024} {
+		key := strings.Repeat("k", length)
+		require.NoError(t, oauth.SaveLogin(t.Context(), store, key, i.logIn()))
+		fetch(t, oauth.StoredLogin(i.config(), store, key))
+	}
+	assert.ErrorContains(t, oauth.SaveLogin(t.Context(), store, strings.Repeat("k", 1025), "R"), "1 to 1024 bytes")
+}

@@ -16,9 +16,9 @@ import (
 // process or later run may use it. [StoredLogin] has no such limit.
 func RefreshToken(c Config, refreshToken string) tokensource.Source[string] {
 	store := &memory{}
-	s := &memoryLogin{login: newLogin(c, vault{store, memoryKey})}
+	s := &memoryLogin{login: newLogin(c, loginStore{store, memoryKey})}
 	if err := SaveLogin(context.Background(), store, memoryKey, refreshToken); err != nil {
-		s.mistake = err
+		s.configErr = err
 	}
 	return s
 }
@@ -30,12 +30,7 @@ type memoryLogin struct {
 
 func (s *memoryLogin) Token(ctx context.Context) (tokensource.Token[string], error) {
 	token, err := s.login.Token(ctx)
-	rotated := false
-	_ = s.vault.edit(ctx, func(r *record) bool { // memory does not fail
-		rotated = r.Rotated
-		return false
-	})
-	if rotated {
+	if r, _ := s.store.read(ctx); r.Rotated { // memory does not fail
 		s.warning.Do(func() {
 			tokensource.Logger(ctx).WarnContext(ctx,
 				"credfresh: the issuer rotated the refresh token, so the login will end with this process; oauth.StoredLogin would keep it",
@@ -47,7 +42,7 @@ func (s *memoryLogin) Token(ctx context.Context) (tokensource.Token[string], err
 
 const memoryKey = "memory"
 
-// memory is the store of a single Source, whose turn does for the vault's lock.
+// memory is the store of a single Source, whose turn does for the refresh lock.
 type memory struct {
 	mu    sync.Mutex
 	value []byte

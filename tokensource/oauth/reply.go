@@ -30,11 +30,11 @@ type reply struct {
 // issuer has given up the old one.
 func parseReply(resp *http.Response, body []byte, asked time.Time, secrets []string) (reply, error) {
 	if len(body) > maxReply {
-		return reply{}, newRefusal(resp, nil, nil).because(fmt.Sprintf("a reply above the limit of %d KiB", maxReply>>10))
+		return reply{}, newReplyError(resp, nil, nil, nil).because(fmt.Sprintf("a reply above the limit of %d KiB", maxReply>>10))
 	}
 	fields := parseFields(body)
 	if resp.StatusCode/100 != 2 {
-		return reply{}, newRefusal(resp, fields, secrets)
+		return reply{}, newReplyError(resp, body, fields, secrets)
 	}
 	var got reply
 	if wellFormed(fields["refresh_token"]) {
@@ -43,11 +43,11 @@ func parseReply(resp *http.Response, body []byte, asked time.Time, secrets []str
 	lifetime, unreadable := date.Lifetime(fields["expires_in"], asked)
 	switch {
 	case fields["access_token"] == "":
-		return got, newRefusal(resp, fields, secrets)
+		return got, newReplyError(resp, body, fields, secrets)
 	case !wellFormed(fields["access_token"]):
-		return got, newRefusal(resp, nil, nil).because("an access token that cannot go in a header")
+		return got, newReplyError(resp, nil, nil, nil).because("an access token that cannot go in a header")
 	case errors.Is(unreadable, date.ErrNegative): // any other is an unknown lifetime
-		return got, newRefusal(resp, nil, nil).because("a negative expires_in")
+		return got, newReplyError(resp, nil, nil, nil).because("a negative expires_in")
 	}
 	if err := checkType(fields["token_type"]); err != nil {
 		return got, err
@@ -62,32 +62,51 @@ func parseReply(resp *http.Response, body []byte, asked time.Time, secrets []str
 	return got, nil
 }
 
-// parseFields returns the strings and numbers in a JSON object or a form.
-// Issuers mislabel both, so the Content-Type has no say.
+// parseFields returns the strings and numbers in a JSON object or a form, with
+// their names in lower case. Issuers mislabel both, so the Content-Type has no say.
 func parseFields(body []byte) map[string]string {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	fields := map[string]string{}
-	if !bytes.HasPrefix(body, []byte("{")) {
-		// A page with a link in it would parse as a form too.
-		if form, err := url.ParseQuery(string(body)); err == nil && !bytes.ContainsAny(body, "<>\" \n") {
-			for name := range form {
-				fields[name] = form.Get(name)
-			}
-		}
+	if bytes.HasPrefix(body, []byte("{")) {
+		addScalars(fields, body)
 		return fields
 	}
-	var object map[string]json.RawMessage
-	_ = json.Unmarshal(body, &object) // a broken object has no fields
-	for name, raw := range object {
-		var text string
-		var number json.Number
-		if json.Unmarshal(raw, &text) == nil {
-			fields[name] = text
-		} else if json.Unmarshal(raw, &number) == nil {
-			fields[name] = number.String()
+	// A page with a link in it would parse as a form too.
+	if form, err := url.ParseQuery(string(body)); err == nil && !bytes.ContainsAny(body, "<>\" \n") {
+		for name := range form {
+			fields[strings.ToLower(name)] = form.Get(name)
 		}
 	}
 	return fields
+}
+
+// nestedError returns the object that some issuers give as their error, or the
+// first in their list of errors. It is nil if there is none.
+func nestedError(body []byte) json.RawMessage {
+	var outer struct {
+		Error  json.RawMessage
+		Errors []json.RawMessage
+	}
+	_ = json.Unmarshal(body, &outer) // a field of another type is skipped
+	if len(outer.Errors) > 0 && !bytes.HasPrefix(outer.Error, []byte("{")) {
+		return outer.Errors[0]
+	}
+	return outer.Error
+}
+
+func addScalars(fields map[string]string, object json.RawMessage) {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(object, &members) // anything else has no fields
+	for name, raw := range members {
+		var text string
+		var number json.Number
+		if json.Unmarshal(raw, &text) != nil && json.Unmarshal(raw, &number) == nil {
+			text = number.String()
+		}
+		if lower := strings.ToLower(name); text != "" && (lower == name || members[lower] == nil) {
+			fields[lower] = text
+		}
+	}
 }
 
 // wellFormed reports whether token survives a header and a JSON file unchanged.

@@ -103,3 +103,13 @@ func TestAConfigAndItsSourcesPrintNoSecret(t *testing.T) {
 	assert.Contains(t, out.String(), "oauth client app at issuer.invalid")
 	assert.NotContains(t, out.String(), "hunter")
 }
+
+func TestALoginPrintsNoAccessToken(t *testing.T) {
+	i, d := loggedIn(t)
+	for _, source := range []tokensource.Source[string]{oauth.StoredLogin(i.config(), d, key), oauth.RefreshToken(i.config(), i.logIn())} {
+		fetch(t, source)
+		for _, verb := range []string{"%v", "%+v", "%#v", "%d", "%x"} {
+			assert.Equal(t, "oauth client app at issuer.invalid", fmt.Sprintf(verb, source))
+		}
+	}
+}

@@ -22,7 +22,7 @@ func SaveLogin(ctx context.Context, store share.Store, key, refreshToken string)
 	if err := checkRefreshToken(refreshToken); err != nil {
 		return err
 	}
-	return vault{store, key}.edit(ctx, func(r *record) bool {
+	return loginStore{store, key}.edit(ctx, func(r *record) bool {
 		if r.knows(refreshToken) {
 			return false
 		}
@@ -43,22 +43,22 @@ func checkRefreshToken(token string) error {
 	return nil
 }
 
-// A vault is the place of one login in a store.
-type vault struct {
+// A loginStore is the place of one login in a store.
+type loginStore struct {
 	store share.Store
 	key   string
 }
 
-func (v vault) String() string {
-	if named, ok := v.store.(fmt.Stringer); ok {
-		return fmt.Sprintf("login %q in %s", v.key, named)
+func (s loginStore) String() string {
+	if named, ok := s.store.(fmt.Stringer); ok {
+		return fmt.Sprintf("login %q in %s", s.key, named)
 	}
-	return fmt.Sprintf("login %q", v.key)
+	return fmt.Sprintf("login %q", s.key)
 }
 
 // edit passes the record to change, and saves it if change reports true.
-func (v vault) edit(ctx context.Context, change func(*record) bool) error {
-	return v.update(ctx, v.key, func(_ context.Context, old []byte) ([]byte, error) {
+func (s loginStore) edit(ctx context.Context, change func(*record) bool) error {
+	return s.update(ctx, s.key, func(_ context.Context, old []byte) ([]byte, error) {
 		r, err := decode(old)
 		if err != nil || !change(&r) {
 			return old, err
@@ -67,27 +67,44 @@ func (v vault) edit(ctx context.Context, change func(*record) bool) error {
 	})
 }
 
+// read returns the record. It does not wait for a refresh.
+func (s loginStore) read(ctx context.Context) (found record, err error) {
+	err = s.edit(ctx, func(r *record) bool {
+		found = *r
+		return false
+	})
+	return found, err
+}
+
 // lock runs f while no other process is refreshing. The lock is a key of its
 // own, because a store saves only as it unlocks and f must save twice.
-func (v vault) lock(ctx context.Context, f func(context.Context)) error {
+func (s loginStore) lock(ctx context.Context, f func(context.Context)) error {
 	ran := false
-	err := v.update(ctx, v.key+" (lock)", func(ctx context.Context, old []byte) ([]byte, error) {
+	err := s.update(ctx, s.lockKey(), func(ctx context.Context, old []byte) ([]byte, error) {
 		ran = true
 		f(ctx)
 		return old, nil
 	})
 	if ran {
-		return nil // trouble in unlocking undoes nothing
+		return nil // a failure to unlock undoes nothing
 	}
 	return err
 }
 
-func (v vault) update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
-	if v.store == nil {
-		return tokensource.Permanent(fmt.Errorf("%v has no store", v))
+func (s loginStore) lockKey() string {
+	const suffix, longestKey = " (lock)", 1 << 10 // a store's own limit
+	if len(s.key) <= longestKey && len(s.key+suffix) > longestKey {
+		return digest(s.key) + suffix
 	}
-	if err := v.store.Update(ctx, key, change); err != nil {
-		return fmt.Errorf("%v: %w", v, err)
+	return s.key + suffix
+}
+
+func (s loginStore) update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
+	if s.store == nil {
+		return tokensource.Permanent(fmt.Errorf("%v has no store", s))
+	}
+	if err := s.store.Update(ctx, key, change); err != nil {
+		return fmt.Errorf("%v: %w", s, err)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/credfresh/credfresh/tokensource/oauth"
 )
 
-func TestATokenIsMarkedBeforeItIsSpent(t *testing.T) {
+func TestATokenIsMarkedBeforeItIsRedeemed(t *testing.T) {
 	i, d := loggedIn(t)
 	var during string
 	i.beforeReplying(func() { during = d.get() })
@@ -27,7 +27,7 @@ func TestATokenIsMarkedBeforeItIsSpent(t *testing.T) {
 	assert.NotContains(t, d.get(), "in_use")
 }
 
-func TestATokenThatCannotBeMarkedIsNotSpent(t *testing.T) {
+func TestATokenThatCannotBeMarkedIsNotRedeemed(t *testing.T) {
 	for _, f := range []fault{lost, unconfirmed} {
 		i, d := loggedIn(t)
 		l := &link{disk: d}
@@ -120,7 +120,7 @@ func TestAProcessWithNoAccessTokenStillGivesTheHolderTimeToSave(t *testing.T) {
 	})
 }
 
-func TestAnUnsavedTokenIsNotSpent(t *testing.T) {
+func TestAnUnsavedTokenIsNotRedeemed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i, d := loggedIn(t)
 		l := failSave(i, d, lost)
@@ -207,4 +207,70 @@ func TestRandomWriteFailuresNeverCostTheLogin(t *testing.T) {
 			})
 		})
 	}
+}
+
+// However late the lock comes and whenever Close does, the store must hold the
+// live refresh token when Close returns, since the process may then exit.
+func TestNothingIsRedeemedThatCloseWillNotWaitFor(t *testing.T) {
+	for _, held := range []time.Duration{time.Second, 29 * time.Second, 31 * time.Second, 58 * time.Second} {
+		for _, closeAfter := range []time.Duration{-time.Second / 2, time.Second / 2, 4 * time.Second} {
+			synctest.Test(t, func(t *testing.T) {
+				i, d := loggedIn(t)
+				i.answerWith(func(w http.ResponseWriter, req *http.Request) {
+					time.Sleep(held)
+					i.answerWith(nil)
+					i.beforeReplying(func() { time.Sleep(25 * time.Second) })
+					answer(http.StatusGatewayTimeout, "")(w, req)
+				})
+				go func() { _, _ = oauth.StoredLogin(i.config(), d, key).Token(t.Context()) }()
+				synctest.Wait()
+
+				p := join(t, i, d)
+				go func() { _, _ = p.Token(t.Context()) }()
+				time.Sleep(held + closeAfter)
+				require.NoError(t, p.Close())
+				assertStoreIsCurrent(t, i, d)
+				time.Sleep(2 * time.Minute)
+			})
+		}
+	}
+}
+
+func assertStoreIsCurrent(t *testing.T, i *issuer, d *disk) {
+	t.Helper()
+	i.with(func() {
+		assert.Len(t, i.live, 1)
+		for token := range i.live {
+			assert.Contains(t, d.get(), `"`+token+`"`)
+		}
+	})
+}
+
+func TestATakeoverThatOutlastsItsFetchRedeemsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		abandonMark(t, i, d)
+		p := join(t, i, d, tokensource.WithFetchTimeout(time.Second), tokensource.WithRetryBudget(0))
+		require.Error(t, p.call(i))
+		require.NoError(t, p.Close())
+		time.Sleep(time.Minute)
+		assert.Zero(t, i.requests())
+	})
+}
+
+func TestASecondStyleIsNotTriedTooLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, d := loggedIn(t)
+		i.answerWith(func(w http.ResponseWriter, req *http.Request) {
+			time.Sleep(58 * time.Second)
+			i.answerWith(nil)
+			answer(http.StatusUnauthorized, "")(w, req)
+		})
+		config := i.config()
+		config.ClientSecret = "s"
+		err := failure(t, start(t, oauth.StoredLogin(config, d, key)))
+		require.ErrorContains(t, err, "401")
+		assert.False(t, tokensource.IsFatal(err))
+		assert.Equal(t, 1, i.requests())
+	})
 }
