@@ -35,6 +35,7 @@ func Run(t *testing.T, open func() share.Store) {
 		"a value is saved after the context ends":   savesAfterContextEnds,
 		"an ended context starts nothing":           startsNothingAfterContextEnds,
 		"a wait for the lock ends with its context": waitEndsWithContext,
+		"a read does not wait for the lock":         readsWithoutTheLock,
 		"no update is lost":                         losesNoUpdate,
 		"a panic releases the lock":                 releasesOnPanic,
 		"different keys nest and one key does not":  nestsDifferentKeys,
@@ -136,6 +137,20 @@ func waitEndsWithContext(t *testing.T, a, b share.Store) {
 		return []byte("holder"), nil
 	}))
 	assert.Equal(t, "holder", Get(t, b, t.Name()))
+}
+
+func readsWithoutTheLock(t *testing.T, a, b share.Store) {
+	reader, ok := b.(interface {
+		ReadUnlocked(context.Context, string) ([]byte, error)
+	})
+	require.True(t, ok)
+	for _, want := range []string{"", "first"} {
+		require.NoError(t, a.Update(t.Context(), t.Name(), func(context.Context, []byte) ([]byte, error) {
+			value, err := reader.ReadUnlocked(t.Context(), t.Name())
+			assert.Equal(t, want, string(value))
+			return []byte("first"), err
+		}))
+	}
 }
 
 func losesNoUpdate(t *testing.T, a, b share.Store) {

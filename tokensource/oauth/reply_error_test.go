@@ -108,6 +108,11 @@ func TestAnErrorThatCallsItselfAPageIsStillTheIssuers(t *testing.T) {
 	}
 }
 
+func TestEntrasOwnFaultsAreRetriedDespiteTheirStatus(t *testing.T) {
+	config := served(answer(400, `{"error":"invalid_request","error_description":"AADSTS90033: A transient error has occurred."}`))
+	assert.Equal(t, "transient", kind(failure(t, oauth.RefreshToken(config, "R"))))
+}
+
 func TestAHerdHonoursRetryAfter(t *testing.T) {
 	for _, header := range []http.Header{
 		{"Retry-After": {"7"}},

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/credfresh/credfresh/internal/aadsts"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -25,7 +26,11 @@ var (
 // saidNo reports whether the issuer itself turned the request down.
 func (r *replyError) saidNo() bool { return tokensource.IsFatal(r.judge(r)) }
 
-func (r *replyError) asksForRetry() bool { return retryCode.MatchString(r.code) }
+// asksForRetry reports whether the issuer says that it is busy, whatever the status.
+func (r *replyError) asksForRetry() bool {
+	entra := aadsts.Diagnose(r.reason).Meaning
+	return retryCode.MatchString(r.code) || entra == aadsts.Transient || entra == aadsts.Throttled
+}
 
 // blamesGrant reports whether the issuer accepted the client and not its grant.
 func (r *replyError) blamesGrant() bool {

@@ -29,6 +29,12 @@ import (
 //
 // The lock is the operating system's, so a holder that is killed blocks
 // nobody, and a value is replaced whole or not at all.
+//
+// A value is kept as it is in NAME.value, and written through NAME.value.new.
+// The lock is NAME.lock, an empty file that stays when the key is deleted. NAME
+// is up to 40 characters of the key, in lower case with a dash for each run of
+// anything but ASCII letters and digits; an underscore; and the first 16 bytes
+// of the key's SHA-256, in the digits a to p.
 func Dir(path string) Store {
 	if path == "" {
 		return dir{err: tokensource.Permanent(errors.New("the store's folder has an empty path"))}
@@ -62,7 +68,9 @@ func (d dir) Update(ctx context.Context, key string, change func(context.Context
 	defer lock.Close()
 
 	old, err := readValue(base + ".value")
-	if err != nil {
+	if errors.Is(err, update.ErrTooLarge) && update.Deletes(ctx, change) {
+		return writeValue(base+".value", nil)
+	} else if err != nil {
 		return fmt.Errorf("reading %q: %w", key, err)
 	}
 	next, err := change(ctx, bytes.Clone(old))
@@ -73,6 +81,21 @@ func (d dir) Update(ctx context.Context, key string, change func(context.Context
 		return fmt.Errorf("saving %q: %w", key, err)
 	}
 	return nil
+}
+
+// ReadUnlocked needs no lock, since a value is replaced by a rename.
+func (d dir) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
+	if _, err := update.Begin(ctx, d.path, key); err != nil {
+		return nil, err
+	}
+	if err := d.prepare(); err != nil {
+		return nil, err
+	}
+	value, err := readValue(filepath.Join(d.path, fileName(key)) + ".value")
+	if err != nil {
+		return nil, fmt.Errorf("reading %q: %w", key, err)
+	}
+	return value, nil
 }
 
 // prepare makes the folder, and refuses one where anybody could plant a token.

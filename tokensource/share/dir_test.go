@@ -64,6 +64,9 @@ func TestDirRefusesAFolderThatAnybodyCanWriteTo(t *testing.T) {
 	assert.ErrorContains(t, err, "every user can write to "+folder)
 	assert.True(t, tokensource.IsFatal(err))
 
+	_, err = share.Source(fixed(tokensource.Token[string]{Value: "token"}), share.Dir(folder), "key").Token(t.Context())
+	assert.ErrorContains(t, err, "every user can write to "+folder)
+
 	storetest.Set(t, share.Dir(filepath.Join(folder, "mine")), "key", "value")
 }
 
@@ -117,4 +120,7 @@ func TestDirRefusesAHugeFileAndNamesIt(t *testing.T) {
 	err := share.Dir(folder).Update(t.Context(), "key", storetest.To("next"))
 	assert.ErrorContains(t, err, path+": the value is larger than the limit of 1 MiB")
 	assert.Equal(t, filepath.Base(path), redact.Text(filepath.Base(path)), "the name is not mistaken for a secret")
+
+	storetest.Set(t, share.Dir(folder), "key", "")
+	assert.NoFileExists(t, path)
 }

@@ -15,6 +15,10 @@ const (
 
 	// justNow is how long a fetch that brought nothing new speaks for others.
 	justNow = time.Second
+
+	// failurePause is how long a failed renewal spares others who lack a token
+	// from trying the same.
+	failurePause = 30 * time.Second
 )
 
 // An entry is the outcome of one fetch. It is not modified once shared.
@@ -23,6 +27,7 @@ type entry[T any] struct {
 	// fetchedAt also orders the entries of a key: each is dated after the one
 	// it replaces, even if the clocks say otherwise.
 	fetchedAt time.Time
+	failedAt  time.Time // when a renewal of it last failed, if one has
 }
 
 // newEntry returns the entry for a token that has just arrived, to follow the
@@ -32,7 +37,7 @@ type entry[T any] struct {
 // process that comes later cannot tell how long the token had when it was new.
 func newEntry[T any](ctx context.Context, token tokensource.Token[T], earlier ...*entry[T]) *entry[T] {
 	now := time.Now().Round(0)
-	e := &entry[T]{token, now}
+	e := &entry[T]{token: token, fetchedAt: now}
 	scheduled, _ := tokensource.Schedule(ctx, token, now)
 	t := &e.token
 	if !t.RenewAt.IsZero() && !t.Expiry.IsZero() && !t.ExpiryAssumed {
@@ -58,9 +63,9 @@ func newEntry[T any](ctx context.Context, token tokensource.Token[T], earlier ..
 	return e
 }
 
-// news reports whether e can answer a process that began to ask at the given
+// serves reports whether e can answer a process that began to ask at the given
 // time, and whose last answer, if any, will no longer do.
-func (e *entry[T]) news(last *entry[T], asked time.Time) bool {
+func (e *entry[T]) serves(last *entry[T], asked time.Time) bool {
 	switch {
 	case e == nil || !e.credible(time.Now()):
 		return false
@@ -87,19 +92,22 @@ func (e *entry[T]) usable(ctx context.Context) bool {
 	return time.Now().Before(usableUntil)
 }
 
-func (e *entry[T]) same(other *entry[T]) bool {
-	return other != nil && reflect.DeepEqual(e.token.Value, other.token.Value)
+// failedRecently reports whether another process has just failed to renew e.
+func (e *entry[T]) failedRecently() bool { return time.Since(e.failedAt).Abs() < failurePause }
+
+// same reports whether e is the earlier token again. A lease that has been
+// extended, by more than the rounding of a countdown, is a new one.
+func (e *entry[T]) same(earlier *entry[T]) bool {
+	if earlier == nil || !reflect.DeepEqual(e.token.Value, earlier.token.Value) {
+		return false
+	}
+	t := e.token
+	rounding := min(2*time.Second, t.Expiry.Sub(t.IssuedAt)/4)
+	extended := (t.Leased || earlier.token.Leased) && t.Expiry.Sub(earlier.token.Expiry) > rounding
+	return !extended
 }
 
 func (e *entry[T]) empty() bool {
-	v := reflect.ValueOf(&e.token.Value).Elem()
-	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
-}
-
-// text returns the token if it is a string of some kind, and "" otherwise.
-func (e *entry[T]) text() string {
-	if v := reflect.ValueOf(e.token.Value); v.Kind() == reflect.String {
-		return v.String()
-	}
-	return ""
+	_, usableUntil := tokensource.Schedule(context.Background(), e.token, e.fetchedAt)
+	return usableUntil.IsZero()
 }

@@ -3,6 +3,9 @@ package share_test
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -130,4 +133,63 @@ func TestOneKeyInsideItselfIsAnErrorAndNoDeadlock(t *testing.T) {
 	f := newFleet(t, 0, tokentest.Script{})
 	_, err := share.Source(share.Source(f.issuer, f.dir, "key"), f.dir, "key").Token(t.Context())
 	assert.ErrorContains(t, err, "would wait for itself")
+}
+
+func TestACrowdOfNewcomersGetsTheStoredTokenThroughAnOutage(t *testing.T) {
+	for name, wrap := range map[string]func(share.Store) share.Store{
+		"a folder":                 func(s share.Store) share.Store { return s },
+		"a store with only Update": func(s share.Store) share.Store { return struct{ share.Store }{s} },
+	} {
+		for _, failsAfter := range []time.Duration{0, 5 * time.Second, time.Hour} {
+			t.Run(name+" "+failsAfter.String(), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					store := wrap(share.Dir(t.TempDir()))
+					stored, err := share.Source(tokentest.NewIssuer(tokentest.Script{}), store, "key").Token(t.Context())
+					require.NoError(t, err)
+					time.Sleep(41 * time.Minute)
+
+					var fetches atomic.Int64
+					down := tokensource.Func[string](func(ctx context.Context) (tokensource.Token[string], error) {
+						fetches.Add(1)
+						select {
+						case <-time.After(failsAfter):
+						case <-ctx.Done():
+						}
+						return tokensource.Token[string]{}, errors.New("the issuer is down")
+					})
+					var wg sync.WaitGroup
+					for range 20 {
+						wg.Go(func() {
+							r := tokensource.New(share.Source(down, store, "key"), tokensource.WithLogger(slog.New(slog.DiscardHandler)))
+							token, err := r.Token(t.Context())
+							assert.NoError(t, errors.Join(err, r.Close()))
+							assert.Equal(t, stored.Value, token.Value)
+						})
+					}
+					wg.Wait()
+					assert.EqualValues(t, 1, fetches.Load())
+
+					time.Sleep(time.Minute)
+					renewed, err := share.Source(fixed(tokensource.Token[string]{Value: "new"}), store, "key").Token(t.Context())
+					require.NoError(t, err)
+					assert.Equal(t, "new", renewed.Value, "a failure is not remembered for long")
+				})
+			})
+		}
+	}
+}
+
+func TestAStuckHolderKeepsNobodyFromTheStoredToken(t *testing.T) {
+	for age, wait := range map[time.Duration]time.Duration{time.Minute: 0, 41 * time.Minute: time.Second / 2} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFleet(t, 1, tokentest.Script{})
+			f.call()
+			require.NoError(t, f.members[0].Close())
+			time.Sleep(age)
+			hold(t, f.dir)
+			began := time.Now()
+			storedToken[string](t, f.dir, "key")
+			assert.Equal(t, wait, time.Since(began))
+		})
+	}
 }

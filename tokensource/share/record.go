@@ -33,6 +33,10 @@ type record struct {
 	RenewAt       time.Time `json:"renew_at,omitzero"`
 	ExpiryAssumed bool      `json:"expiry_assumed,omitzero"`
 	Hint          string    `json:"hint,omitzero"`
+
+	// A reader that lacks these ignores them, at the cost of a fetch.
+	Leased   bool      `json:"leased,omitzero"`
+	FailedAt time.Time `json:"failed_at,omitzero"`
 }
 
 // errDamaged stands for the decoders' errors, which can quote their input.
@@ -52,6 +56,8 @@ func (e *entry[T]) encode() ([]byte, error) {
 		RenewAt:       e.token.RenewAt.UTC(),
 		ExpiryAssumed: e.token.ExpiryAssumed,
 		Hint:          e.token.Hint,
+		Leased:        e.token.Leased,
+		FailedAt:      e.failedAt.UTC(),
 	})
 }
 
@@ -74,12 +80,13 @@ func decode[T any](data []byte) (*entry[T], error) {
 	if json.Unmarshal(data, &r) != nil || r.FetchedAt.IsZero() {
 		return nil, errDamaged
 	}
-	e := &entry[T]{fetchedAt: r.FetchedAt, token: tokensource.Token[T]{
+	e := &entry[T]{fetchedAt: r.FetchedAt, failedAt: r.FailedAt, token: tokensource.Token[T]{
 		Expiry:        r.Expiry,
 		IssuedAt:      r.IssuedAt,
 		RenewAt:       r.RenewAt,
 		ExpiryAssumed: r.ExpiryAssumed,
 		Hint:          r.Hint,
+		Leased:        r.Leased,
 	}}
 	if gob.NewDecoder(bytes.NewReader(r.Value)).Decode(&e.token.Value) != nil || e.empty() {
 		return nil, errDamaged

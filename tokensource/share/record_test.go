@@ -58,6 +58,29 @@ func TestFormatOneOpensAndIsWhatIsWritten(t *testing.T) {
 		checkGolden(t, "keys", tokensource.Token[keys]{
 			Value: keys{"example-id", "example-secret"}, IssuedAt: now, Expiry: now.Add(time.Hour), ExpiryAssumed: true,
 		})
+		checkGolden(t, "lease", tokensource.Token[string]{Value: "example-token", IssuedAt: now, Expiry: now.Add(time.Hour), Leased: true})
+	})
+}
+
+// The first release ignores fields that it does not know, and refuses a later
+// version. So a record must be its own golden file but for added fields.
+func TestTheFirstReleaseCanReadALeaseThatFailedToRenew(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const key = "Billing API/read"
+		now, folder, store := time.Now().UTC(), t.TempDir(), share.Dir(t.TempDir())
+		require.NoError(t, os.CopyFS(folder, os.DirFS("testdata/v1")))
+		_, err := share.Source(fixed(tokensource.Token[string]{
+			Value: "example-token", Leased: true, RenewAt: now.Add(30 * time.Minute), Expiry: now.Add(time.Hour), Hint: "log in again",
+		}), store, key).Token(t.Context())
+		require.NoError(t, err)
+		time.Sleep(45 * time.Minute)
+		_, err = share.Source(tokensource.Func[string](func(context.Context) (tokensource.Token[string], error) {
+			return tokensource.Token[string]{}, errors.New("the issuer is down")
+		}), store, key).Token(t.Context())
+		require.NoError(t, err)
+
+		added := `{"leased":true,"failed_at":"2000-01-01T00:45:00Z",`
+		assert.JSONEq(t, strings.Replace(storetest.Get(t, share.Dir(folder), key), "{", added, 1), storetest.Get(t, store, key))
 	})
 }
 

@@ -11,10 +11,17 @@ import (
 
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/share/internal/update"
 )
 
-// longestWait limits the wait for the lock when the context sets no deadline.
-const longestWait = 30 * time.Second
+const (
+	// defaultTimeout stands for the time that is left if the context has no deadline.
+	defaultTimeout = time.Minute
+
+	// renewalWait is how long a process that has found a usable token waits for
+	// a turn to renew it. Whoever has the lock is trying the same, and may be failing.
+	renewalWait = 500 * time.Millisecond
+)
 
 // Source returns a Source that shares the tokens of src with every process
 // that uses the same store and key. Give each Renewer a Source of its own.
@@ -26,6 +33,10 @@ const longestWait = 30 * time.Second
 // is the one it gave last time. Then it asks src, while the other processes
 // wait for the result. To discard the stored token, delete the key with
 // [Store.Update].
+//
+// A process that finds a token that is due and still usable takes it if the
+// lock is busy, if a renewal has failed in the last 30 seconds, or if its own
+// attempt fails or takes a third of the fetch timeout.
 //
 // If the store is unavailable, or stays locked for half the fetch timeout, the
 // Source asks src alone and logs a warning. So src must be safe to call from
@@ -61,6 +72,9 @@ func (s *source[T]) String() string {
 	return s.key
 }
 
+// Format prints the Source as its name, whatever the verb, since src may hold secrets.
+func (s *source[T]) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, s.String()) }
+
 func (s *source[T]) Token(ctx context.Context) (tokensource.Token[T], error) {
 	if s.err != nil {
 		return tokensource.Token[T]{}, s.err
@@ -75,12 +89,26 @@ func (s *source[T]) Token(ctx context.Context) (tokensource.Token[T], error) {
 
 // answer goes through the store if it can, and around it if it must.
 func (s *source[T]) answer(ctx context.Context) (*entry[T], error) {
+	asked := time.Now()
+	giveUpAt := asked.Add(timeLeft(ctx) / 2) // which leaves time to fetch alone
+	stored, err := s.read(ctx, giveUpAt)
+	if err != nil {
+		return s.fetchAlone(ctx, nil, err)
+	}
+	ready, fallback := s.consider(ctx, stored, asked)
+	if ready {
+		return stored, nil
+	}
+	wait := time.Until(giveUpAt)
+	if fallback {
+		wait = min(wait, renewalWait)
+	}
+
 	var (
-		asked    = time.Now()
 		got      *entry[T]
 		fetchErr error
 	)
-	storeErr := s.update(ctx, func(ctx context.Context, old []byte) ([]byte, error) {
+	storeErr := s.update(ctx, wait, func(ctx context.Context, old []byte) ([]byte, error) {
 		stored, err := decode[T](old)
 		if errors.Is(err, errDamaged) {
 			s.warn(ctx, "fetching the shared token again", err)
@@ -111,46 +139,88 @@ func (s *source[T]) answer(ctx context.Context) (*entry[T], error) {
 			s.warn(ctx, "could not share the new token", storeErr)
 		}
 		return got, nil
-	case ctx.Err() != nil || tokensource.IsFatal(storeErr):
-		return nil, fmt.Errorf("sharing %q: %w", s.key, storeErr)
+	case fallback && errors.Is(storeErr, errLocked):
+		return stored, nil
 	default:
-		s.warn(ctx, "the store is unavailable, so this process is fetching alone", storeErr)
-		return s.choose(ctx, nil, asked)
+		return s.fetchAlone(ctx, stored, storeErr)
 	}
+}
+
+// fetchAlone asks src without the store, unless storeErr says to stop. stored
+// is what could be read before that, or nil.
+func (s *source[T]) fetchAlone(ctx context.Context, stored *entry[T], storeErr error) (*entry[T], error) {
+	if ctx.Err() != nil || tokensource.IsFatal(storeErr) {
+		return nil, fmt.Errorf("sharing %q: %w", s.key, storeErr)
+	}
+	s.warn(ctx, "the store is unavailable, so this process is fetching alone", storeErr)
+	return s.choose(ctx, stored, time.Now())
+}
+
+// consider reports whether stored, which may be nil, answers with no fetch, and
+// whether it would do if a fetch failed. It sets the token's Cached.
+func (s *source[T]) consider(ctx context.Context, stored *entry[T], asked time.Time) (ready, fallback bool) {
+	last := s.last.Load()
+	if !stored.serves(last, asked) {
+		return false, false
+	}
+	stored.token.Cached = last != nil // a first answer replaces nothing
+	fallback = !stored.same(last) && stored.usable(ctx)
+	return !stored.due(ctx) || fallback && stored.failedRecently(), fallback
 }
 
 // choose returns stored if that will do, and otherwise fetches.
 func (s *source[T]) choose(ctx context.Context, stored *entry[T], asked time.Time) (*entry[T], error) {
-	last := s.last.Load()
-	news := stored.news(last, asked)
-	if news {
-		stored.token.Cached = last != nil // a first answer replaces nothing
-	}
-	if news && !stored.due(ctx) {
+	ready, fallback := s.consider(ctx, stored, asked)
+	if ready {
 		return stored, nil
+	}
+	if fallback {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeLeft(ctx)/3) // less than others wait for the lock
+		defer cancel()
 	}
 	token, err := s.src.Token(ctx)
-	switch {
-	case err == nil:
-		return newEntry(ctx, token, stored, last), nil
-	case news && !stored.same(last) && stored.usable(ctx):
-		// A failed renewal does not discard a usable token, whoever fetched it.
-		s.warn(ctx, "could not renew the shared token", redact.Error(err, stored.text()))
-		return stored, nil
-	default:
+	if err == nil {
+		return newEntry(ctx, token, stored, s.last.Load()), nil
+	} else if !fallback || !stored.usable(ctx) {
 		return nil, err
 	}
+
+	// A failed renewal does not discard a usable token, whoever fetched it.
+	s.warn(ctx, "could not renew the shared token", redact.Error(err, redact.Strings(stored.token.Value)...))
+	if tokensource.IsFatal(err) || errors.Is(ctx.Err(), context.Canceled) {
+		return stored, nil // no outage, so the next process should ask for itself
+	}
+	failed := *stored
+	failed.failedAt = time.Now()
+	return &failed, nil
+}
+
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return defaultTimeout
+}
+
+// read returns the stored entry without waiting for the lock. It returns nil if
+// the store cannot do that, or if the value needs a look under the lock.
+func (s *source[T]) read(ctx context.Context, deadline time.Time) (*entry[T], error) {
+	reader, ok := s.store.(update.Reader)
+	if !ok {
+		return nil, nil
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	data, err := reader.ReadUnlocked(ctx, s.key)
+	stored, _ := decode[T](data)
+	return stored, err
 }
 
 var errLocked = errors.New("gave up waiting for the store's lock")
 
-// update is the store's Update with a limit on the wait for the lock, which
-// leaves time to fetch alone if the holder is stuck.
-func (s *source[T]) update(ctx context.Context, change func(context.Context, []byte) ([]byte, error)) error {
-	wait := longestWait
-	if deadline, ok := ctx.Deadline(); ok {
-		wait = time.Until(deadline) / 2
-	}
+// update is the store's Update with a limit on the wait for the lock.
+func (s *source[T]) update(ctx context.Context, wait time.Duration, change func(context.Context, []byte) ([]byte, error)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	limit := time.AfterFunc(wait, func() { cancel(errLocked) })

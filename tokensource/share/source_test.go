@@ -2,7 +2,9 @@ package share_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -219,4 +221,68 @@ func TestTheCredentialKeepsItsName(t *testing.T) {
 	issuer, store := tokentest.NewIssuer(tokentest.Script{}), share.Dir(t.TempDir())
 	assert.Equal(t, "tokentest", tokensource.New(share.Source(issuer, store, "key")).Status().Name)
 	assert.Equal(t, "key", tokensource.New(share.Source(tokensource.Func[string](issuer.Token), store, "key")).Status().Name)
+}
+
+func TestAnExtendedLeaseIsSharedAsANewToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, fetches := share.Dir(t.TempDir()), 0
+		lease := tokensource.Func[string](func(context.Context) (tokensource.Token[string], error) {
+			fetches++
+			return tokensource.Token[string]{Value: "same", Leased: true, Expiry: time.Now().Add(time.Hour)}, nil
+		})
+		sources := []tokensource.Source[string]{share.Source(lease, store, "key"), share.Source(lease, store, "key")}
+		for round := 1; round <= 4; round++ {
+			want := time.Now().Add(time.Hour)
+			for _, source := range sources {
+				token, err := source.Token(t.Context())
+				require.NoError(t, err)
+				assert.True(t, token.Leased)
+				assert.WithinDuration(t, want, token.Expiry, 0)
+				time.Sleep(time.Minute)
+			}
+			assert.Equal(t, round, fetches)
+			time.Sleep(40 * time.Minute)
+		}
+	})
+}
+
+func TestALeaseThatIsNoLongerExtendedIsNoYounger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, start := share.Dir(t.TempDir()), time.Now()
+		for rounding := range time.Duration(2) {
+			capped := fixed(tokensource.Token[string]{Value: "same", Leased: true, Expiry: start.Add(time.Hour + rounding*time.Second)})
+			token, err := share.Source(capped, store, "key").Token(t.Context())
+			require.NoError(t, err)
+			assert.WithinDuration(t, start, token.IssuedAt, 0)
+			assert.WithinDuration(t, start.Add(time.Hour), token.Expiry, 0)
+			time.Sleep(45 * time.Minute)
+		}
+	})
+}
+
+func TestAJWTInBytesExpiresAsAStringDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := share.Dir(t.TempDir())
+		src := tokensource.Func[[]byte](func(context.Context) (tokensource.Token[[]byte], error) {
+			claims := fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(2*time.Minute).Unix())
+			return tokensource.Token[[]byte]{Value: []byte("e30." + base64.RawURLEncoding.EncodeToString(claims) + ".c2ln")}, nil
+		})
+		for range 2 {
+			r := tokensource.New(share.Source(src, store, "key"))
+			token, err := r.Token(t.Context())
+			require.NoError(t, errors.Join(err, r.Close()))
+			assert.Equal(t, 2*time.Minute, time.Until(token.Expiry))
+			time.Sleep(3 * time.Minute)
+		}
+	})
+}
+
+type withPassword struct {
+	tokensource.Source[string]
+	password string
+}
+
+func TestASourcePrintsAsItsName(t *testing.T) {
+	source := share.Source[string](withPassword{password: marker}, share.Dir(t.TempDir()), "key")
+	assert.Equal(t, "key key key", fmt.Sprintf("%v %+v %#v", source, source, source))
 }

@@ -137,6 +137,26 @@ func TestWhatThisProgramCannotReadIsLeftAlone(t *testing.T) {
 		assert.Equal(t, tc.fatal, tokensource.IsFatal(err))
 		assert.Equal(t, tc.value, client.Get(t.Context(), valueName).Val())
 	}
+
+	storetest.Set(t, open(t, client), "key", "")
+	assert.Zero(t, client.Exists(t.Context(), valueName).Val(), "a value that is too large can be deleted")
+}
+
+func TestAFrozenRedisCostsNoToken(t *testing.T) {
+	t.Parallel()
+	server := redisserver.Start(t)
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: time.Hour})
+	defer client.Close()
+	store := open(t, client)
+	storetest.Set(t, store, "another", "value")
+	require.NoError(t, server.Client().ClientPause(t.Context(), time.Hour).Err())
+
+	for _, store := range []share.Store{store, struct{ share.Store }{store}} {
+		r := tokensource.New(share.Source(tokentest.NewIssuer(tokentest.Script{}), store, "key"), tokensource.WithFetchTimeout(3*time.Second))
+		_, err := r.Token(t.Context())
+		assert.NoError(t, err)
+		assert.NoError(t, r.Close())
+	}
 }
 
 func TestAFullOrAbsentRedisCostsNoToken(t *testing.T) {

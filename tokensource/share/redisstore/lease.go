@@ -25,16 +25,19 @@ var (
 		redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 		return value`)
 
+	// ARGV[1] is here the most to read.
+	readScript = redis.NewScript(`return redis.call('GETRANGE', KEYS[2], 0, ARGV[1])`)
+
 	// ARGV[2] is the term.
 	extendScript = redis.NewScript(`
 		if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
 		return redis.call('PEXPIRE', KEYS[1], ARGV[2])`)
 
-	// ARGV[2] is the value that the holder found and ARGV[3] the new one. A
-	// lease that has lapsed is good enough if nobody has come since: the new
-	// value may be the only copy of a rotated refresh token.
+	// ARGV[2] is the value that the holder found, ARGV[3] the new one and ARGV[4]
+	// the most to read. A lease that has lapsed is good enough if nobody has come
+	// since: the new value may be the only copy of a rotated refresh token.
 	saveScript = redis.NewScript(`
-		local holder, value = redis.call('GET', KEYS[1]), redis.call('GET', KEYS[2]) or ''
+		local holder, value = redis.call('GET', KEYS[1]), redis.call('GETRANGE', KEYS[2], 0, ARGV[4])
 		if value == ARGV[3] then return 1 end
 		if value ~= ARGV[2] or holder and holder ~= ARGV[1] then return 0 end
 		if ARGV[3] == '' then redis.call('DEL', KEYS[2]) else redis.call('SET', KEYS[2], ARGV[3]) end
@@ -56,13 +59,40 @@ type lease struct {
 	found  []byte // the sealed value when the lease began
 }
 
+// namesOf returns the names in Redis of key's lock and value. The braces keep
+// both in one slot of a Redis Cluster.
+func namesOf(key string) []string {
+	stem := "credfresh:{" + url.QueryEscape(key) + "}:"
+	return []string{stem + "lock", stem + "value"}
+}
+
+// await returns the reply of run, or gives up when ctx ends. By default go-redis
+// does not, and would wait out its own timeouts on a server that has frozen.
+// If it gives up, late is called once run has returned.
+func await(ctx context.Context, run func() *redis.Cmd, late func()) *redis.Cmd {
+	reply := make(chan *redis.Cmd)
+	go func() {
+		select {
+		case reply <- run():
+		case <-ctx.Done():
+			late()
+		}
+	}()
+	select {
+	case cmd := <-reply:
+		return cmd
+	case <-ctx.Done():
+		return redis.NewCmdResult(nil, ctx.Err())
+	}
+}
+
 // acquire waits for the lock of key and reads its value.
 func acquire(ctx context.Context, client redis.Scripter, key string, term time.Duration) (*lease, error) {
-	// The braces keep both names in one slot of a Redis Cluster.
-	stem := "credfresh:{" + url.QueryEscape(key) + "}:"
-	l := &lease{client: client, names: []string{stem + "lock", stem + "value"}, holder: rand.Text(), term: term}
+	l := &lease{client: client, names: namesOf(key), holder: rand.Text(), term: term}
 	return l, update.Lock(ctx, func() (bool, error) {
-		value, err := acquireScript.Run(ctx, client, l.names, l.holder, term.Milliseconds(), maxSealed).Text()
+		value, err := await(ctx, func() *redis.Cmd {
+			return acquireScript.Run(ctx, client, l.names, l.holder, term.Milliseconds(), maxSealed)
+		}, func() { l.release(context.WithoutCancel(ctx)) }).Text()
 		if errors.Is(err, redis.Nil) {
 			return false, nil
 		}
@@ -96,7 +126,9 @@ func (l *lease) keep(ctx context.Context) (stop func()) {
 func (l *lease) save(ctx context.Context, sealed []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, defaultLease)
 	defer cancel()
-	saved, err := saveScript.Run(ctx, l.client, l.names, l.holder, l.found, sealed).Bool()
+	saved, err := await(ctx, func() *redis.Cmd {
+		return saveScript.Run(ctx, l.client, l.names, l.holder, l.found, sealed, maxSealed)
+	}, func() {}).Bool()
 	if err == nil && !saved {
 		return errLeaseLost
 	}
@@ -107,5 +139,5 @@ func (l *lease) save(ctx context.Context, sealed []byte) error {
 func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, l.term)
 	defer cancel()
-	releaseScript.Run(ctx, l.client, l.names, l.holder)
+	await(ctx, func() *redis.Cmd { return releaseScript.Run(ctx, l.client, l.names, l.holder) }, func() {})
 }

@@ -5,6 +5,19 @@
 // and its backups hold no token in the clear. The lock is a lease, which the
 // holder extends while it works. A holder that has lost its lease cannot
 // overwrite a newer value.
+//
+// # The stored format
+//
+// A key uses credfresh:{KEY}:value and credfresh:{KEY}:lock, with KEY escaped as
+// in a URL's query. HKDF-SHA-256 of your encryption key, with no salt and the
+// info "credfresh redisstore 1", gives 32 bytes of AES key and then 8 of
+// fingerprint. A value is, in order:
+//
+//   - the 9 bytes "credfresh", and the version, 1, in one byte;
+//   - the fingerprint, which tells a wrong key from damage;
+//   - a random nonce of 12 bytes;
+//   - AES-256-GCM ciphertext and tag, whose additional data is the first 18
+//     bytes and then the unescaped key.
 package redisstore
 
 import (
@@ -67,6 +80,22 @@ type store struct {
 
 func (s *store) String() string { return "Redis" }
 
+func (s *store) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
+	if _, err := update.Begin(ctx, fmt.Sprintf("%p", s.client), key); err != nil {
+		return nil, err
+	}
+	names := namesOf(key)
+	sealed, err := await(ctx, func() *redis.Cmd { return readScript.Run(ctx, s.client, names, maxSealed) }, func() {}).Text()
+	var value []byte
+	if err == nil {
+		value, err = s.sealer.open(key, []byte(sealed))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s in Redis: %w", names[1], err)
+	}
+	return value, nil
+}
+
 func (s *store) Update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
 	ctx, err := update.Begin(ctx, fmt.Sprintf("%p", s.client), key)
 	if err != nil {
@@ -82,7 +111,9 @@ func (s *store) Update(ctx context.Context, key string, change func(context.Cont
 	defer lease.keep(detached)()
 
 	old, err := s.sealer.open(key, lease.found)
-	if err != nil {
+	if errors.Is(err, update.ErrTooLarge) && update.Deletes(ctx, change) {
+		return lease.save(detached, []byte{})
+	} else if err != nil {
 		return fmt.Errorf("reading %s in Redis: %w", lease.valueName(), err)
 	}
 	next, err := change(ctx, bytes.Clone(old))

@@ -20,6 +20,18 @@ const (
 // ErrTooLarge is the error for a value longer than [MaxValue].
 var ErrTooLarge = fmt.Errorf("the value is larger than the limit of %d MiB", MaxValue>>20)
 
+// Deletes reports whether change deletes a value that is too large to read,
+// which is all that may be done with one.
+func Deletes(ctx context.Context, change func(context.Context, []byte) ([]byte, error)) bool {
+	next, err := change(ctx, []byte("(too large)"))
+	return err == nil && len(next) == 0
+}
+
+// A Reader is a store that can read a value while another process has its lock.
+type Reader interface {
+	ReadUnlocked(ctx context.Context, key string) ([]byte, error)
+}
+
 // A held marks the context of an update, so that those nested in it know.
 type held struct{ store, key string }
 
