@@ -4,168 +4,182 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// retryLoop is the ID of the SDK's retry middleware.
-const retryLoop = "Retry"
+// The IDs of two of the SDK's middlewares.
+const (
+	retryLoop   = "Retry"
+	resolveAuth = "ResolveAuthScheme" // the first step in getting keys
+)
 
-// hook adds a call's two halves to an operation, one on each side of the
-// SDK's retry loop:
+// hook adds two middlewares to an operation:
 //
-//	call ─▶ retry loop ─▶ brake ─▶ get keys, sign, send
+//	replay ─▶ retry loop ─▶ stopRetries ─▶ get keys, sign, send
 //
-// It holds no Renewer. The provider names one when it is asked for keys, so
+// Service modules from before 2025-01-17 get their keys ahead of the retry
+// loop, so there the replay goes ahead of that too.
+//
+// hook holds no Renewer. The provider names one when it is asked for keys, so
 // requests that are unsigned, or signed with other keys, pass untouched.
 func hook(stack *middleware.Stack) error {
-	if _, ok := stack.Finalize.Get(retryLoop); !ok {
+	ids := stack.Finalize.List()
+	first := slices.Index(ids, retryLoop)
+	if first < 0 {
 		return stack.Finalize.Add(presigning, middleware.Before)
 	}
-	c := new(call)
+	op := &operation{name: stack.ID()}
+	if auth := slices.Index(ids[:first], resolveAuth); auth >= 0 {
+		first, op.keysFirst = auth, true
+	}
 	return errors.Join(
-		stack.Finalize.Insert(c, retryLoop, middleware.Before),
-		stack.Finalize.Insert((*brake)(c), retryLoop, middleware.After),
+		stack.Finalize.Insert((*replay)(op), ids[first], middleware.Before),
+		stack.Finalize.Insert((*stopRetries)(op), retryLoop, middleware.After),
 	)
 }
 
-// A call is one operation. It replays the retry loop after a refusal.
-type call struct {
-	// signer is atomic because an SDK cache asks for keys on a goroutine of its own.
+// An operation is one call of an SDK client, and what its two middlewares share.
+type operation struct {
+	name      string
+	keysFirst bool       // it gets its keys ahead of the retry loop
+	outer     *operation // the one that it makes an S3 Express session for, if any
+
+	// The provider sets these, perhaps from the goroutine of an SDK cache.
 	signer atomic.Pointer[signer]
+	noKeys atomic.Pointer[noKeysError]
 
-	// The brake leaves these.
-	verdict verdict
-	halted  error // the error that the retry loop was not shown
-
-	// These are from the last run of the retry loop.
-	out      middleware.FinalizeOutput
-	metadata middleware.Metadata
+	sent    bool  // the retry loop has been reached
+	stopped error // the error that the retry loop was not shown
+	again   bool  // there are other keys to replay with
 }
 
-type callKey struct{}
+type (
+	// operationKey is for a stack value, which the SDK hides from a nested operation.
+	operationKey struct{}
+	outerKey     struct{}
+)
 
-// A signer is the keys of the latest attempt and where they came from.
+// A signer is the Call that an operation's keys belong to. It is replaced, never changed.
 type signer struct {
 	renewer *renewer
-	token   token
+	call    tokensource.Call[Keys]
 }
 
-func (*call) ID() string { return "credfresh.Replay" }
-
-func (c *call) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
-	middleware.FinalizeOutput, middleware.Metadata, error,
-) {
-	ctx = middleware.WithStackValue(ctx, callKey{}, c)
-	err := c.send(ctx, in, next)
-	if c.verdict == notExpiry {
-		return c.out, c.metadata, err
+// signWith records the Call of an attempt. A replay keeps the Call that asked
+// for it, and with that its count of replays, unless newer keys have come since.
+func (op *operation) signWith(s *signer) {
+	if held := op.signer.Load(); held == nil || held.renewer != s.renewer || held.call.Token().Value != s.call.Token().Value {
+		op.signer.Store(s)
 	}
-
-	refused, refusal := c.signer.Load(), err
-	replay := func() error {
-		if body, ok := in.Request.(interface{ RewindStream() error }); ok && body.RewindStream() != nil {
-			return fmt.Errorf("the keys have been replaced, but the request's body cannot be sent again: %w", refusal)
-		}
-		return c.send(ctx, in, next)
-	}
-	if c.verdict == expired {
-		err = c.replace(ctx, refused, refusal, replay)
-	} else {
-		err = refused.lookAgain(ctx, refusal, replay)
-	}
-	return c.out, c.metadata, err
 }
 
-// send runs the retry loop, which works on copies of the request.
-func (c *call) send(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (err error) {
-	c.verdict, c.halted = notExpiry, nil
-	c.out, c.metadata, err = next.HandleFinalize(ctx, in)
-	if c.halted != nil {
-		return c.halted
-	}
-	if s := c.signer.Load(); s != nil && authenticated(err) {
-		s.worked()
-	}
-	return err
-}
-
-// replace hands a refusal to [tokensource.Renewer.Do], which did not see the
-// first attempt. If other keys are held by now, Do starts with the replay.
-func (c *call) replace(ctx context.Context, refused *signer, refusal error, replay func() error) error {
-	told := false
-	err := refused.renewer.Do(ctx, func(_ context.Context, t token) error {
-		first := !told
-		told = true
-		if first && t.Value == refused.token.Value {
-			return tokensource.Refused(refusal)
-		}
-		c.verdict = notExpiry
-		err := replay()
-		if c.verdict == expired {
-			return tokensource.Refused(err)
-		}
-		return err
-	})
-	if !told {
-		return fmt.Errorf("the server refused the keys (%w): %w", refusal, err)
-	}
-	return err
-}
-
-// lookAgain answers a refusal that may not be about expiry. It earns one
-// fetch and no waiting, and stands unless that brings other keys.
-func (s *signer) lookAgain(ctx context.Context, refusal error, replay func() error) error {
-	next, err := s.renewer.Replace(ctx, s.token)
+// report tells the Renewer of a failed attempt that was about its keys. It
+// sets stopped unless the error, which it returns, is left to the retryer.
+func (op *operation) report(ctx context.Context, in middleware.FinalizeInput, err error) error {
+	noKeys, s := op.noKeys.Swap(nil), op.signer.Load()
+	req, _ := in.Request.(*smithyhttp.Request)
 	switch {
-	case err == nil && next.Value != s.token.Value:
-		return replay()
-	case ctx.Err() != nil:
-		return errors.Join(ctx.Err(), refusal)
-	case s.token.ExpiryAssumed && s.token.Hint != "":
-		return fmt.Errorf("%w (if the keys have expired, %s)", refusal, s.token.Hint)
+	case errors.As(err, new(*noKeysError)), errors.Is(err, tokensource.ErrExpiredToken):
+		op.stopped = err
+	case noKeys != nil: // S3 Express has kept only its text
+		op.stopped = noKeys
+	case s != nil && req != nil:
+		return op.reportRefusal(ctx, *s, req, err)
+	case op.outer != nil && req != nil && op.outer.refusedIn(req, err):
+		op.stopped = err // for the outer operation to report
 	}
-	return refusal
+	return err
 }
 
-// ended is a context under which a Renewer neither fetches for a caller nor waits.
-var ended = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
-
-// worked tells the Renewer that a request went through, which earns its grace.
-func (s *signer) worked() {
-	_ = s.renewer.Do(ended, func(context.Context, token) error { return nil }) // fails only if the keys have run out since
+func (op *operation) reportRefusal(ctx context.Context, s signer, req *smithyhttp.Request, err error) error {
+	t := s.call.Token()
+	verdict := judge(err, req, t)
+	if verdict == notRefused {
+		return err
+	}
+	again, outcome := s.call.Report(ctx, verdict.mark(err))
+	op.signer.Store(&s)
+	switch {
+	case again:
+		op.again, op.stopped = true, maskKeys(err, t.Value)
+	case ctx.Err() != nil && !errors.Is(outcome, err):
+		op.stopped = fmt.Errorf("the server refused the keys (%w): %w", maskKeys(err, t.Value), outcome)
+	case verdict == expired, tokensource.IsFatal(outcome):
+		op.stopped = outcome
+	case t.ExpiryAssumed && t.Hint != "" && t.Value.temporary():
+		return fmt.Errorf("%w (if the keys have expired, %s)", outcome, t.Hint)
+	}
+	return outcome
 }
 
-// A brake takes a call out of the retry loop when the keys are the trouble.
-// It shows the loop no error at all, because a custom retryer may retry any.
-type brake call
+// refusedIn reports whether a request of another operation was signed with
+// op's keys, and refused because they have expired.
+func (op *operation) refusedIn(req *smithyhttp.Request, err error) bool {
+	s := op.signer.Load()
+	return s != nil && signedWith(req, s.call.Token().Value) && judge(err, req, s.call.Token()) == expired
+}
 
-func (*brake) ID() string { return "credfresh.Brake" }
+// A replay runs the retry loop again for as long as the Call says so.
+type replay operation
 
-func (b *brake) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+func (*replay) ID() string { return "credfresh.Replay" }
+
+func (r *replay) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
 	middleware.FinalizeOutput, middleware.Metadata, error,
 ) {
-	out, metadata, err := next.HandleFinalize(ctx, in)
-	if err == nil {
-		return out, metadata, nil
+	op := (*operation)(r)
+	if op.name == createSession {
+		op.outer, _ = ctx.Value(outerKey{}).(*operation)
 	}
-	if errors.As(err, new(*noKeysError)) || errors.Is(err, tokensource.ErrExpiredToken) {
-		b.halted = err
-		return out, metadata, nil
-	}
-	if s := b.signer.Load(); s != nil {
-		if b.verdict = judge(err, in, s.token); b.verdict != notExpiry {
-			b.halted = redact.Error(err, s.token.Value.SecretAccessKey, s.token.Value.SessionToken)
-			return out, metadata, nil
+	ctx = middleware.WithStackValue(context.WithValue(ctx, outerKey{}, op), operationKey{}, op)
+	req, isHTTP := in.Request.(*smithyhttp.Request)
+	for {
+		if op.keysFirst && isHTTP {
+			in.Request = req.Clone() // the endpoint is added to it before the retry loop takes copies
 		}
+		op.sent, op.stopped, op.again = false, nil, false
+		out, metadata, err := next.HandleFinalize(ctx, in)
+		if err != nil && !op.sent {
+			err = op.report(ctx, in, err)
+		}
+		switch {
+		case op.stopped == nil:
+			if s := op.signer.Load(); s != nil && authenticated(err) {
+				call := s.call
+				_, _ = call.Report(ctx, nil) // which cannot fail
+			}
+			return out, metadata, err
+		case !op.again:
+			return out, metadata, op.stopped
+		case isHTTP && req.RewindStream() != nil:
+			return out, metadata, fmt.Errorf("the keys have been replaced, but the request's body cannot be sent again: %w", op.stopped)
+		}
+	}
+}
+
+// stopRetries takes an operation out of the retry loop when the keys are the
+// trouble. It shows the loop no error at all, because a custom retryer may retry any.
+type stopRetries operation
+
+func (*stopRetries) ID() string { return "credfresh.StopRetries" }
+
+func (s *stopRetries) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+	middleware.FinalizeOutput, middleware.Metadata, error,
+) {
+	op := (*operation)(s)
+	op.sent = true
+	out, metadata, err := next.HandleFinalize(ctx, in)
+	if err != nil {
+		err = op.report(ctx, in, err)
+	}
+	if op.stopped != nil {
+		err = nil
 	}
 	return out, metadata, err
 }

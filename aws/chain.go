@@ -22,7 +22,7 @@ import (
 // Source stays with that step, those roles and that account, even if the files
 // or the environment come to say otherwise.
 //
-// Keys that state no expiry are dated by the notes that login tools leave,
+// Keys that state no expiry are dated by the expiry hints that login tools leave,
 // such as AWS_CREDENTIAL_EXPIRATION. Roles are assumed for an hour unless the
 // profile or an option says otherwise.
 func Default(optFns ...func(*config.LoadOptions) error) tokensource.Source[Keys] {
@@ -41,13 +41,14 @@ type chain struct {
 	session string // the name of every role session that has no other
 	last    atomic.Pointer[outcome]
 	warned  atomic.Bool // that the configuration is not being followed
+	rewrite rewrite
 }
 
 // An outcome is what the latest successful fetch found. Before the first it
 // holds at most a plan.
 type outcome struct {
 	plan    *plan
-	first   Keys   // at the route's origin, if they were seen
+	first   Keys   // at the path's origin, if they were seen
 	keys    Keys   // at its end
 	account string // the last that any keys stated
 }
@@ -58,23 +59,24 @@ func newChain(l *loader) *chain {
 	return c
 }
 
-// settled reports whether the chain has a route to stay on. The last resort
+// settled reports whether the chain has a path to stay on. The last resort
 // is one only if it has given keys, since a login may be still to come.
 func (o outcome) settled() bool {
-	return o.keys != (Keys{}) || o.plan != nil && !o.plan.route.fellThrough()
+	return o.keys != (Keys{}) || o.plan != nil && !o.plan.path.fellThrough()
 }
 
 // begin loads the configuration for the program's own clients, and keeps its
 // plan: the files may be gone by the first request.
 func (c *chain) begin(ctx context.Context) (awssdk.Config, error) {
-	cfg, err := c.load(ctx, c.tune)
+	c.rewrite.changed(c.files())
+	cfg, err := c.load(ctx, func(*config.LoadOptions) {})
 	if err != nil {
 		return awssdk.Config{}, err
 	}
-	if p := planOf(cfg, c.options.SharedConfigProfile != ""); c.checkHidden(p) == nil {
+	c.options.Region = cfg.Region                       // which may have cost a request to instance metadata
+	if p, err := c.replan(ctx, outcome{}); err == nil { // or else the first fetch says why not
 		c.last.Store(&outcome{plan: p})
 	}
-	cfg.APIOptions = c.options.APIOptions
 	return cfg, nil
 }
 
@@ -90,17 +92,30 @@ func (c *chain) String() string {
 
 func (c *chain) Token(ctx context.Context) (token, error) {
 	f := &fetch{chain: c, last: *c.last.Load()}
+	if f.last.plan == nil || f.last.plan.path.origin == fromFile {
+		c.rewrite.settle(ctx, c.files())
+	}
 	if err := f.choosePlan(ctx); err != nil {
-		return token{}, err
+		return token{}, f.allowForRewrite(err)
 	}
 	t, err := f.run(ctx)
 	if err != nil {
-		return token{}, err
+		return token{}, f.allowForRewrite(err)
 	}
 	was, is := f.last.account, t.Value.AccountID
 	if was != "" && is != "" && was != is {
-		return token{}, f.broken(fmt.Errorf("the new keys are for account %s, and the program began in %s", is, was))
+		return token{}, brokenConfiguration(otherAccount(is, was), f.path.hint())
 	}
+	c.rewrite.reset()
 	c.last.Store(&outcome{plan: f.plan, first: f.first.Value, keys: t.Value, account: cmp.Or(is, was)})
 	return t, nil
+}
+
+func otherAccount(is, was string) error {
+	return fmt.Errorf("the new keys are for account %s, and the program began in %s", is, was)
+}
+
+// brokenConfiguration is the error of a configuration that has gone wrong in mid-run.
+func brokenConfiguration(err error, hint string) error {
+	return &tokensource.ExpiredTokenError{Err: err, Hint: "put that right, or else " + hint}
 }

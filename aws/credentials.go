@@ -15,15 +15,21 @@ type provider struct {
 	warnedAt atomic.Int64           // the expiry, in Unix seconds, of the last keys found too short for a presigned URL
 }
 
-// Retrieve returns usable keys, and tells the running call where they came from.
+// Retrieve returns usable keys, and tells the running operation which Call they belong to.
 func (p *provider) Retrieve(ctx context.Context) (awssdk.Credentials, error) {
-	t, err := p.renewer.Token(ctx)
+	caller := middleware.GetStackValue(ctx, operationKey{})
+	call, err := p.renewer.Begin(ctx)
 	if err != nil {
-		return awssdk.Credentials{}, &noKeysError{err}
+		noKeys := &noKeysError{err}
+		if op, ok := caller.(*operation); ok {
+			op.noKeys.Store(noKeys)
+		}
+		return awssdk.Credentials{}, noKeys
 	}
-	switch caller := middleware.GetStackValue(ctx, callKey{}).(type) {
-	case *call:
-		caller.signer.Store(&signer{p.renewer, t})
+	t := call.Token()
+	switch caller := caller.(type) {
+	case *operation:
+		caller.signWith(&signer{p.renewer, call})
 	case urlLifetime:
 		t = p.outlast(ctx, t, caller)
 	default:

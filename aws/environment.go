@@ -19,9 +19,9 @@ const environmentHint = "export new keys in AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS
 
 // An environmentSource has the keys that the program was started with.
 type environmentSource struct {
-	keys  Keys
-	note  note
-	asked atomic.Bool
+	keys   Keys
+	expiry expiryHint
+	asked  atomic.Bool
 }
 
 func (*environmentSource) String() string { return "aws environment" }
@@ -29,9 +29,9 @@ func (*environmentSource) String() string { return "aws environment" }
 func (s *environmentSource) Token(ctx context.Context) (token, error) {
 	again := s.asked.Swap(true)
 	if !again {
-		s.note.warnIfUnreadable(ctx)
+		s.expiry.warnIfUnreadable(ctx)
 	}
-	t, err := environmentToken(s.keys, s.note)
+	t, err := environmentToken(s.keys, s.expiry)
 	if err == nil && again && !t.Expiry.IsZero() && !t.ExpiryAssumed {
 		return token{}, &tokensource.ExpiredTokenError{
 			Expiry: t.Expiry,
@@ -42,8 +42,8 @@ func (s *environmentSource) Token(ctx context.Context) (token, error) {
 	return t, err
 }
 
-// environmentToken dates keys by the note that was exported with them.
-func environmentToken(keys Keys, n note) (token, error) {
+// environmentToken dates keys by the expiry hint that was exported with them.
+func environmentToken(keys Keys, n expiryHint) (token, error) {
 	t := token{Value: keys, Hint: environmentHint}
 	if !keys.temporary() {
 		return t, nil
@@ -72,11 +72,11 @@ func exportedKeys(env config.EnvConfig) Keys {
 	return Keys{tidy(c.AccessKeyID), tidy(c.SecretAccessKey), tidy(c.SessionToken), tidy(c.AccountID)}
 }
 
-func noteInEnvironment() note {
-	for _, name := range noteVariables {
+func expiryHintInEnvironment() expiryHint {
+	for _, name := range expiryVariables {
 		if text := os.Getenv(name); text != "" {
-			return note{name, text}
+			return expiryHint{name, text}
 		}
 	}
-	return note{}
+	return expiryHint{}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/awsfile"
 	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
@@ -22,7 +23,9 @@ type fetch struct {
 	last  outcome
 	hint  string
 	atEnd func(func()) (stop func() bool) // runs a function when the fetch's context ends
-	first token                           // the keys at the route's origin, unless they stay inside the SDK
+	first token                           // the keys at the path's origin, unless they stay inside the SDK
+
+	fileBroken bool // the file with the keys cannot be followed as it stands
 }
 
 // fetchKey finds the fetch in the context that the SDK's providers pass on.
@@ -32,43 +35,45 @@ type fetchKey struct{}
 // plan serves again, as it would in the SDK, which reads only once.
 func (f *fetch) choosePlan(ctx context.Context) (err error) {
 	if f.plan, err = f.replan(ctx, f.last); err == nil {
-		f.hint = f.route.hint()
+		f.hint = f.path.hint()
 		f.warned.Store(false)
 		return nil
 	}
 	switch f.plan = f.last.plan; {
 	case f.plan == nil:
 		return tokensource.Permanent(err)
-	case f.route.origin == fromFile && len(f.route.roles) == 0 && f.last.keys.temporary():
-		return f.broken(err) // only the file can give newer keys
+	case f.path.origin == fromFile && len(f.path.roles) == 0 && f.last.keys.temporary():
+		f.fileBroken = true
+		return brokenConfiguration(err, f.path.hint()) // only the file can give newer keys
 	}
 	if !f.warned.Swap(true) {
 		tokensource.Logger(ctx).WarnContext(ctx, "staying with the AWS configuration as it was last read", "reason", redact.Error(err))
 	}
-	f.hint = fmt.Sprintf("%s (the configuration is used as it was last read, because %v)", f.route.hint(), err)
+	f.hint = fmt.Sprintf("%s (the configuration is used as it was last read, because %v)", f.path.hint(), err)
+	f.fileBroken = f.path.origin == fromFile
 	f.provider.Invalidate()
 	return nil
 }
 
 // run fetches the keys.
 func (f *fetch) run(ctx context.Context) (t token, err error) {
-	switch f.route.origin {
+	switch f.path.origin {
 	case fromEnvironment:
 		if !f.env.Credentials.HasKeys() {
 			return token{}, tokensource.Permanent(errors.New("credential_source is Environment, but " + describeEnvironment()))
 		}
-		f.first, err = environmentToken(exportedKeys(f.env), f.envNote)
+		f.first, err = environmentToken(exportedKeys(f.env), f.envExpiry)
 	case fromProcess:
-		f.first, err = processToken(ctx, f.route.profile, f.hint)
+		f.first, err = processToken(ctx, f.path.profile, f.hint)
 	case fromFile:
-		if f.first, err = fileToken(ctx, f.route.profile, f.last.first); err != nil {
-			err = &tokensource.ExpiredTokenError{Err: err, Hint: f.hint}
+		if f.first, err = fileToken(ctx, f.path.profile, f.last.first); err != nil {
+			f.fileBroken, err = true, &tokensource.ExpiredTokenError{Err: err, Hint: f.hint}
 		}
 	}
 	if err != nil {
 		return token{}, err
 	}
-	if f.first.Value != (Keys{}) && len(f.route.roles) == 0 {
+	if f.first.Value != (Keys{}) && len(f.path.roles) == 0 {
 		f.first.Hint = f.hint
 		return f.first, nil
 	}
@@ -78,21 +83,22 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 	if t, err = retrieve(ctx, f.provider, f.hint); err != nil {
 		return token{}, f.explain(err)
 	}
-	if f.route.origin == fromLogin && t.Value == f.last.keys {
+	if f.path.origin == fromLogin && t.Value == f.last.keys {
 		return renewConsoleLogin(ctx, f.provider, t)
 	}
 	return t, nil
 }
 
-// explain adds what only the route can say about a provider's error.
+// explain adds what only the path can say about a provider's error.
 func (f *fetch) explain(err error) error {
-	switch status := statusOf(err); {
-	case f.route.origin == fromContainer && len(f.route.roles) == 0 && status == http.StatusForbidden,
-		f.route.origin == fromWebIdentity && status == 0 && missing(f.route.detail),
-		// Servers other than AWS's have no code of their own for this.
-		f.route.origin == fromWebIdentity && status == http.StatusBadRequest && pastItsExpiry(f.route.detail):
+	status, refused := statusOf(err), tokensource.IsFatal(err)
+	atOrigin := len(f.path.roles) == 0 || errors.As(err, new(*originError))
+	switch origin := f.path.origin; {
+	case tokensource.NeedsLogin(err) && origin != fromInstance:
+	case origin == fromContainer && atOrigin && refused && status == http.StatusForbidden,
+		origin == fromWebIdentity && (refused || status == 0) && tokenFileSpent(f.path.detail, refused):
 		return &tokensource.ExpiredTokenError{Err: err, Hint: f.hint}
-	case f.route.origin == fromInstance && !f.last.settled() && f.route.fellThrough() && (status == 0 || tokensource.IsFatal(err)):
+	case origin == fromInstance && !f.last.settled() && f.path.fellThrough() && (status == 0 || status == http.StatusNotFound || refused):
 		// Most likely this is no instance, and the keys were meant to be elsewhere.
 		return tokensource.Permanent(fmt.Errorf("found no keys: %s; %s; and instance metadata gave none: %s",
 			describeEnvironment(), f.files().describe(f.profile()), err.Error()))
@@ -100,17 +106,31 @@ func (f *fetch) explain(err error) error {
 	return err
 }
 
-// missing tells what the SDK's error about a token file says only in words.
-func missing(path string) bool {
-	_, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist)
+// tokenFileSpent reports whether a web identity token file is missing or, given
+// that its token was refused, is empty or holds a JWT that has expired. The SDK
+// says the first only in words, and servers have no common code for the rest.
+func tokenFileSpent(path string, refused bool) bool {
+	text, err := awsfile.Read(path)
+	if !refused {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	text = strings.TrimSpace(text)
+	expiry, _ := lifetime.JWT(text)
+	return err == nil && text == "" || !expiry.IsZero() && time.Until(expiry) < time.Second
 }
 
-// pastItsExpiry reports whether a file holds a JWT that has expired.
-func pastItsExpiry(path string) bool {
-	data, _ := os.ReadFile(path) // no data is no JWT
-	expiry, _ := lifetime.JWT(strings.TrimSpace(string(data)))
-	return !expiry.IsZero() && time.Until(expiry) < time.Second
+// allowForRewrite has the Renewer retry, for a short while, a failure that may
+// mean only that a file which has worked is being written.
+func (f *fetch) allowForRewrite(err error) error {
+	switch {
+	case f.last.keys == Keys{}:
+		return err
+	case f.fileBroken:
+		return f.rewrite.allow(sharedFileWindow, err)
+	case f.path.origin == fromWebIdentity, f.path.origin == fromContainer && os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE") != "":
+		return f.rewrite.allow(tokenFileWindow, err)
+	}
+	return err
 }
 
 func describeEnvironment() string {
@@ -124,10 +144,4 @@ func describeEnvironment() string {
 		return "the profile outranks the keys in the environment"
 	}
 	return "the environment has no " + strings.Join(missing, " or ")
-}
-
-// broken is the error of a configuration that has gone wrong in mid-run. Most
-// often a file is being rewritten, which the Renewer outlasts with the keys that it holds.
-func (f *fetch) broken(err error) error {
-	return &tokensource.ExpiredTokenError{Err: err, Hint: "put that right, or else " + f.route.hint()}
 }

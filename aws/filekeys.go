@@ -17,7 +17,7 @@ func fileOf(profile *config.SharedConfig) string {
 	return strings.TrimPrefix(profile.Credentials.Source, "SharedConfigCredentials: ")
 }
 
-// fileToken returns the keys that are written in a profile, dated by the notes
+// fileToken returns the keys that are written in a profile, dated by the expiry hints
 // beside them. last is what the profile held before.
 func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (token, error) {
 	keys := keysOf(profile.Credentials)
@@ -34,11 +34,11 @@ func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (to
 	}
 
 	t, now := token{Value: keys}, time.Now()
-	for _, n := range notesBeside(keys, profile) {
+	for _, n := range expiryHintsBeside(keys, profile) {
 		if keys != last {
 			n.warnIfUnreadable(ctx)
 		}
-		// A note that has passed may be left over from an earlier login, and of
+		// An expiry hint that has passed may be left over from an earlier login, and of
 		// several the last to pass is the likeliest to be about these keys.
 		if expiry, guess := n.expiry(now); expiry.After(now) && expiry.After(t.Expiry) {
 			t.Expiry, t.ExpiryAssumed = expiry, guess
@@ -51,16 +51,16 @@ func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (to
 	return t, nil
 }
 
-// notesBeside returns none if the file has changed since the SDK read keys from it.
-func notesBeside(keys Keys, profile *config.SharedConfig) []note {
+// expiryHintsBeside returns none if the file has changed since the SDK read keys from it.
+func expiryHintsBeside(keys Keys, profile *config.SharedConfig) []expiryHint {
 	data, _ := os.ReadFile(fileOf(profile))
 	settings := profileIn(string(data), profile.Profile)
 	if settings["aws_access_key_id"] != keys.AccessKeyID {
 		return nil
 	}
-	var notes []note
-	for _, name := range noteSettings {
-		notes = append(notes, note{name, settings[name]})
+	var hints []expiryHint
+	for _, name := range expirySettings {
+		hints = append(hints, expiryHint{name, settings[name]})
 	}
-	return notes
+	return hints
 }

@@ -16,7 +16,7 @@ const byteOrderMark = "\uFEFF"
 
 // sharedFiles are the paths of the files that hold profiles. The SDK parses
 // them, and passes in silence over any that it cannot. This file reads what
-// the SDK does not: why a profile was not found, and the notes in it.
+// the SDK does not: why a profile was not found, and the expiry hints in it.
 type sharedFiles struct{ credentials, config []string }
 
 func (f sharedFiles) all() []string { return slices.Concat(f.credentials, f.config) }

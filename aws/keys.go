@@ -31,6 +31,8 @@ func (k Keys) LogValue() slog.Value {
 
 func (k Keys) temporary() bool { return k.SessionToken != "" }
 
+func maskKeys(err error, k Keys) error { return redact.Error(err, k.SecretAccessKey, k.SessionToken) }
+
 type (
 	token   = tokensource.Token[Keys]
 	renewer = tokensource.Renewer[Keys]

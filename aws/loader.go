@@ -19,14 +19,14 @@ import (
 // the options and the environment said at the start, so that a program which
 // later changes its environment does not change who it is.
 type loader struct {
-	options  config.LoadOptions
-	caBundle []byte // options.CustomCABundle, which can be read only once
-	env      config.EnvConfig
-	envNote  note
+	options   config.LoadOptions
+	caBundle  []byte // options.CustomCABundle, which can be read only once
+	env       config.EnvConfig
+	envExpiry expiryHint
 }
 
 func newLoader(optFns []func(*config.LoadOptions) error) (*loader, error) {
-	l := &loader{envNote: noteInEnvironment()}
+	l := &loader{envExpiry: expiryHintInEnvironment()}
 	for _, apply := range optFns {
 		if err := apply(&l.options); err != nil {
 			return nil, err
@@ -75,7 +75,7 @@ func (l *loader) source() tokensource.Source[Keys] {
 	case l.options.Credentials != nil:
 		return FromProvider(l.options.Credentials)
 	case l.options.SharedConfigProfile == "" && l.env.Credentials.HasKeys():
-		return &environmentSource{keys: exportedKeys(l.env), note: l.envNote}
+		return &environmentSource{keys: exportedKeys(l.env), expiry: l.envExpiry}
 	}
 	return newChain(l)
 }

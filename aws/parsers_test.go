@@ -9,17 +9,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func FuzzNote(f *testing.F) {
+func FuzzExpiryHint(f *testing.F) {
 	for _, seed := range []string{"2030-01-02T15:04:05.123Z", "'2030-01-02 15:04:05'", "1800000000", "2030-13-02T15:04:05+99:99"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, now := range []time.Time{time.Unix(0, 0), time.Unix(1<<40, 0)} { // for the first reading, and the last
-			reading, _ := note{text: text}.expiry(now.In(time.FixedZone("", 3600)))
+			reading, _ := expiryHint{text: text}.expiry(now.In(time.FixedZone("", 3600)))
 			if reading.Year() < 0 || reading.Year() > 9999 {
 				continue // RFC 3339 cannot write it
 			}
-			again, guess := note{text: reading.Format(time.RFC3339Nano)}.expiry(now)
+			again, guess := expiryHint{text: reading.Format(time.RFC3339Nano)}.expiry(now)
 			require.False(t, guess)
 			assert.True(t, reading.Equal(again))
 		}
@@ -59,7 +59,7 @@ func FuzzProcessReply(f *testing.F) {
 }
 
 func TestDateWithNoZoneMayBeLocalOrUTC(t *testing.T) {
-	n, utc := note{text: "2030-01-02 15:00:00"}, time.Date(2030, 1, 2, 15, 0, 0, 0, time.UTC)
+	n, utc := expiryHint{text: "2030-01-02 15:00:00"}, time.Date(2030, 1, 2, 15, 0, 0, 0, time.UTC)
 	for _, c := range []struct {
 		east      int // hours
 		now, want time.Duration

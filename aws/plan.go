@@ -10,21 +10,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 )
 
-// A plan is one reading of the configuration: the route that it takes, and the
-// SDK's providers for that route. Making one asks nobody for keys, so a file
+// A plan is one reading of the configuration: the path that it takes, and the
+// SDK's providers for that path. Making one asks nobody for keys, so a file
 // that is missing for a moment cannot send a request to the next step of the chain.
 type plan struct {
-	route    route
+	path     credentialPath
 	shared   *config.SharedConfig
 	region   string
 	provider *awssdk.CredentialsCache
 }
 
-// planOf returns the plan of a configuration that was loaded with [chain.tune].
+// planOf returns the plan of a configuration that was loaded with [chain.configureProviders].
 func planOf(cfg awssdk.Config, named bool) *plan {
 	env, shared := sourcesOf(cfg)
 	cache, _ := cfg.Credentials.(*awssdk.CredentialsCache) // the SDK wraps every step of its chain in one
-	return &plan{route: findRoute(env, &shared, named), shared: &shared, region: cfg.Region, provider: cache}
+	return &plan{path: findPath(env, &shared, named), shared: &shared, region: cfg.Region, provider: cache}
 }
 
 // replan reads the configuration anew, and fails unless it leads where it did before.
@@ -36,8 +36,8 @@ func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
 	}
 	load := func() (awssdk.Config, error) {
 		return c.load(ctx, func(o *config.LoadOptions) {
-			c.tune(o)
-			o.SharedConfigProfile, o.Retryer = name, fetchRetryer
+			c.configureProviders(o)
+			o.SharedConfigProfile, o.Retryer = name, c.retryer(last.plan)
 			if last.plan != nil {
 				o.Region = last.plan.region // which may have cost a request to instance metadata
 			}
@@ -54,22 +54,31 @@ func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
 
 	p := planOf(cfg, name != "")
 	switch {
-	case !p.route.same(findRoute(c.env, p.shared, name != "")),
-		p.route.profile != nil && cmp.Or(p.shared.Profile, c.profile()) != c.profile():
+	case !p.path.same(findPath(c.env, p.shared, name != "")),
+		p.path.profile != nil && cmp.Or(p.shared.Profile, c.profile()) != c.profile():
 		return nil, errors.New("the AWS variables in the environment have changed since the configuration was loaded")
 	case !last.settled():
 		return p, c.checkHidden(p)
-	case p.route.same(last.plan.route):
+	case p.path.same(last.plan.path):
 		return p, nil
-	case p.route.String() == last.plan.route.String():
-		return nil, fmt.Errorf("the keys came from %v, which has since been changed", p.route)
+	case p.path.String() == last.plan.path.String():
+		return nil, fmt.Errorf("the keys came from %v, which has since been changed", p.path)
 	}
-	return nil, fmt.Errorf("the keys came from %v and would now come from %v (%s)", last.plan.route, p.route, c.files().describe(c.profile()))
+	return nil, fmt.Errorf("the keys came from %v and would now come from %v (%s)", last.plan.path, p.path, c.files().describe(c.profile()))
+}
+
+// retryer returns the retryer for fetches. last may be nil.
+func (c *chain) retryer(last *plan) func() awssdk.Retryer {
+	attempts := cmp.Or(c.options.RetryMaxAttempts, c.env.RetryMaxAttempts)
+	if last != nil {
+		attempts = cmp.Or(attempts, last.shared.RetryMaxAttempts)
+	}
+	return newFetchRetryer(c.options.Retryer, attempts)
 }
 
 // checkHidden fails if p took the chain's last resort only because a file's encoding hid the profile.
 func (c *chain) checkHidden(p *plan) error {
-	if !p.route.fellThrough() {
+	if !p.path.fellThrough() {
 		return nil
 	}
 	return c.files().checkEncodings(c.profile())

@@ -21,7 +21,7 @@ var presigning = middleware.FinalizeMiddlewareFunc("credfresh.Presign",
 	) {
 		if req, ok := in.Request.(*smithyhttp.Request); ok {
 			if seconds, err := strconv.ParseInt(req.URL.Query().Get("X-Amz-Expires"), 10, 32); err == nil {
-				ctx = middleware.WithStackValue(ctx, callKey{}, urlLifetime(time.Duration(seconds)*time.Second))
+				ctx = middleware.WithStackValue(ctx, operationKey{}, urlLifetime(time.Duration(seconds)*time.Second))
 			}
 		}
 		return next.HandleFinalize(ctx, in)
@@ -36,7 +36,7 @@ func (p *provider) outlast(ctx context.Context, t token, url urlLifetime) token 
 	}
 	// Keys in the first tenth of their life are as good as any that could be had.
 	if want <= lifetime && time.Since(t.IssuedAt) > lifetime/10 {
-		if next, err := p.renewer.Replace(ctx, t); err == nil {
+		if next, err := p.renewer.Renew(ctx, t); err == nil {
 			t = next
 		}
 	}

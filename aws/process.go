@@ -59,7 +59,7 @@ func readProcessReply(stdout []byte) (token, error) {
 	if t.Value.AccessKeyID == "" || t.Value.SecretAccessKey == "" {
 		return fail("it lacks AccessKeyId or SecretAccessKey")
 	}
-	expiration := note{text: reply.Expiration}
+	expiration := expiryHint{text: reply.Expiration}
 	t.Expiry, t.ExpiryAssumed = expiration.expiry(time.Now())
 	if err := expiration.check(); err != nil {
 		return fail("its Expiration " + err.Error())

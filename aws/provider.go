@@ -49,6 +49,10 @@ func retrieve(ctx context.Context, p awssdk.CredentialsProvider, hint string) (t
 		}
 		return token{}, classify(err, hint)
 	}
+	return tokenOf(creds, hint)
+}
+
+func tokenOf(creds awssdk.Credentials, hint string) (token, error) {
 	if !creds.HasKeys() {
 		return token{}, tokensource.Permanent(errors.New("the provider returned no access key ID or no secret access key"))
 	}

@@ -17,14 +17,17 @@ const roleDuration = time.Hour
 
 // AssumeRole returns a Source of keys for a role, assumed with parent's keys.
 // Any number of roles may share one parent. When the parent's login ends, the
-// role's error wraps the parent's and repeats its hint.
+// role's error wraps the parent's and repeats its hint. A fetch does not wait
+// out the parent's grace, so give the role's Renewer its own.
 //
 // cfg supplies the region, the endpoint and the HTTP client; its credentials
-// and retryer are not used. Unless optFns say otherwise, the keys last an hour
-// and every renewal has the same session name.
+// are not used, and its retryer sees only refusals such as AccessDenied. Unless
+// optFns say otherwise, the keys last an hour and every renewal has the same
+// session name.
 func AssumeRole(cfg awssdk.Config, parent *tokensource.Renewer[Keys], roleARN string, optFns ...func(*stscreds.AssumeRoleOptions)) tokensource.Source[Keys] {
 	Configure(&cfg, parent)
-	cfg.Retryer, cfg.RetryMaxAttempts = fetchRetryer, 0
+	cfg.Retryer, cfg.RetryMaxAttempts = newFetchRetryer(cfg.Retryer, cfg.RetryMaxAttempts), 0
+	cfg.HTTPClient = withoutRedirects(cfg.HTTPClient)
 	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), roleARN, func(o *stscreds.AssumeRoleOptions) {
 		for _, apply := range optFns {
 			apply(o)

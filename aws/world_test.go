@@ -74,7 +74,10 @@ func newWorld(t *testing.T) *world {
 
 // virtually runs a test in a world, in virtual time.
 func virtually(t *testing.T, test func(*testing.T, *world)) {
-	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
+	synctest.Test(t, func(t *testing.T) {
+		test(t, newWorld(t))
+		time.Sleep(3 * time.Second) // a renewal that is due now ends before its files are removed
+	})
 }
 
 func (w *world) setenv(pairs ...string) {

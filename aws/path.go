@@ -25,9 +25,9 @@ const (
 	fromInstance    origin = "instance metadata"
 )
 
-// A route is the way that the SDK's chain takes to its keys. The SDK does not
-// say, so findRoute follows the same order of precedence.
-type route struct {
+// A credentialPath is the way that the SDK's chain takes to its keys. The SDK does not
+// say, so findPath follows the same order of precedence.
+type credentialPath struct {
 	origin  origin
 	detail  string               // what tells two such origins apart
 	private string               // the same, where it may hold a secret
@@ -48,21 +48,21 @@ func sourcesOf(cfg awssdk.Config) (env config.EnvConfig, profile config.SharedCo
 	return env, profile
 }
 
-// findRoute returns the route for a profile. If named is set, the profile was
+// findPath returns the path for a profile. If named is set, the profile was
 // asked for by name and outranks the environment.
-func findRoute(env config.EnvConfig, profile *config.SharedConfig, named bool) route {
+func findPath(env config.EnvConfig, profile *config.SharedConfig, named bool) credentialPath {
 	switch {
 	case !named && env.Credentials.HasKeys():
-		return route{origin: fromEnvironment}
+		return credentialPath{origin: fromEnvironment}
 	case !named && env.WebIdentityTokenFilePath != "":
-		return route{origin: fromWebIdentity, detail: env.WebIdentityTokenFilePath, roles: []string{env.RoleARN}}
+		return credentialPath{origin: fromWebIdentity, detail: env.WebIdentityTokenFilePath, roles: []string{env.RoleARN}}
 	}
 
-	r := route{profile: profile}
+	r := credentialPath{profile: profile}
 	container := cmp.Or(env.ContainerCredentialsRelativePath, env.ContainerCredentialsEndpoint)
 	switch {
 	case profile.Source != nil:
-		r = findRoute(env, profile.Source, true)
+		r = findPath(env, profile.Source, true)
 	case profile.Credentials.HasKeys():
 		r.origin, r.detail = fromFile, "profile "+profile.Profile
 	case profile.CredentialSource == "Environment":
@@ -91,12 +91,12 @@ func findRoute(env config.EnvConfig, profile *config.SharedConfig, named bool) r
 	return r
 }
 
-// same reports whether the two routes lead to one identity.
-func (r route) same(other route) bool {
+// same reports whether the two paths lead to one identity.
+func (r credentialPath) same(other credentialPath) bool {
 	return r.String() == other.String() && r.private == other.private
 }
 
-func (r route) String() string {
+func (r credentialPath) String() string {
 	first := string(r.origin)
 	if r.detail != "" {
 		first += " (" + r.detail + ")"
@@ -104,14 +104,14 @@ func (r route) String() string {
 	return strings.Join(slices.Concat([]string{first}, r.roles), ", then ")
 }
 
-// fellThrough reports whether the route is the chain's last resort, which it
+// fellThrough reports whether the path is the chain's last resort, which it
 // takes when no profile names an origin.
-func (r route) fellThrough() bool {
+func (r credentialPath) fellThrough() bool {
 	return (r.origin == fromInstance || r.origin == fromContainer) && r.profile.CredentialSource == ""
 }
 
 // hint says what a person should do when the origin has no more keys.
-func (r route) hint() string {
+func (r credentialPath) hint() string {
 	switch r.origin {
 	case fromFile:
 		hint := fmt.Sprintf("renew the keys of profile %q in %s", r.profile.Profile, fileOf(r.profile))

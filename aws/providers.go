@@ -13,13 +13,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// tune fits the SDK's providers to being used by a fetch. The user's own
+// configureProviders fits the SDK's providers to being used by a fetch. The user's own
 // options for them run last, and so win.
-func (c *chain) tune(o *config.LoadOptions) {
+func (c *chain) configureProviders(o *config.LoadOptions) {
 	o.CredentialsCacheOptions = nil
-	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch)
+	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse)
+	o.HTTPClient, o.RetryMaxAttempts = withoutRedirects(o.HTTPClient), 0
 	users := o.AssumeRoleCredentialOptions
 	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {
 		client := &roleClient{AssumeRoleAPIClient: role.Client}
@@ -41,6 +43,9 @@ func (c *chain) tune(o *config.LoadOptions) {
 			})
 		}
 	}, o.EndpointCredentialOptions)
+	o.EndpointCredentialOptions = then(o.EndpointCredentialOptions, func(endpoint *endpointcreds.Options) {
+		endpoint.HTTPClient = withoutRedirects(endpoint.HTTPClient)
+	})
 }
 
 // endWithFetch ends a request when its fetch ends. The SDK's caches hide that
@@ -60,6 +65,21 @@ func endWithFetch(stack *middleware.Stack) error {
 		}), middleware.Before)
 }
 
+// keepResponse adds the response to an error that lacks it, as the container
+// endpoint's do, so that it can be judged by its status and headers.
+func keepResponse(stack *middleware.Stack) error {
+	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("credfresh.KeepResponse",
+		func(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (
+			middleware.DeserializeOutput, middleware.Metadata, error,
+		) {
+			out, metadata, err := next.HandleDeserialize(ctx, in)
+			if resp, ok := out.RawResponse.(*smithyhttp.Response); ok && err != nil && resp.StatusCode != 0 && responseIn(err) == nil {
+				err = &smithyhttp.ResponseError{Response: resp, Err: err}
+			}
+			return out, metadata, err
+		}), middleware.Before)
+}
+
 func then[T any](first, second func(*T)) func(*T) {
 	return func(options *T) {
 		first(options)
@@ -69,7 +89,7 @@ func then[T any](first, second func(*T)) func(*T) {
 	}
 }
 
-// A roleClient assumes one of the roles on a fetch's route.
+// A roleClient assumes one of the roles on a fetch's path.
 type roleClient struct {
 	stscreds.AssumeRoleAPIClient
 	anyDuration bool // the SDK was given none, and will ask for 15 minutes
@@ -77,12 +97,11 @@ type roleClient struct {
 
 func (c *roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, optFns ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
 	f, ok := ctx.Value(fetchKey{}).(*fetch)
-	if !ok { // the options were taken from a Config's ConfigSources
+	if !ok {
 		return c.AssumeRoleAPIClient.AssumeRole(ctx, in, optFns...)
 	}
 	arn := awssdk.ToString(in.RoleArn)
-	optFns = append(optFns, func(o *sts.Options) { o.Retryer = fetchRetryer() }) // a plan from LoadConfig has the program's
-	if arn == f.route.roles[0] {
+	if arn == f.path.roles[0] {
 		optFns = append(optFns, func(o *sts.Options) { o.Credentials = f.originKeys(o.Credentials) })
 	}
 	// The SDK drops a profile's own 15 minutes, so only the profile tells the two cases apart.
@@ -102,13 +121,22 @@ func (f *fetch) originKeys(sdk awssdk.CredentialsProvider) awssdk.CredentialsPro
 		}
 		creds, err := sdk.Retrieve(ctx)
 		switch {
-		case f.route.origin != fromInstance:
+		case f.path.origin != fromInstance:
 		case err == nil:
 			f.first.Value = keysOf(creds)
 		case f.last.first != (Keys{}):
 			f.first.Value = f.last.first // good through a metadata outage, until AWS refuses them
 			return sdkCredentials(f.first), nil
 		}
+		if err != nil {
+			err = &originError{err}
+		}
 		return creds, err
 	}
 }
+
+// An originError is a failure to get the keys that the first role is assumed with.
+type originError struct{ err error }
+
+func (e *originError) Error() string { return e.err.Error() }
+func (e *originError) Unwrap() error { return e.err }

@@ -1,0 +1,144 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/logincreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+const loaderHint = "log in again, or renew the keys that the program is configured with"
+
+// FromLoader returns a Source of the keys in the configuration that load
+// returns. It is for a program that has its own way to make one, such as
+// GetAwsConfig in hashicorp/aws-sdk-go-base. load is called anew for each
+// renewal, so it reads renewed files and its caches start empty. It should not
+// try the keys out, since a retryer may spend minutes on expired ones.
+//
+// Failures are judged as for [LoadConfig], even if load keeps only the text of
+// the SDK's error. load may also return the errors that a [tokensource.Source] does.
+//
+// FromLoader cannot pin a chain that it does not see: if a profile comes to
+// name another role, renewals follow it. It does refuse keys that state another
+// account than the first, and a fall to a container's or an instance's own keys.
+func FromLoader(load func(context.Context) (awssdk.Config, error)) tokensource.Source[Keys] {
+	return &loaderSource{load: load}
+}
+
+type loaderSource struct {
+	load    func(context.Context) (awssdk.Config, error)
+	last    atomic.Pointer[loaded]
+	rewrite rewrite
+}
+
+// loaded is what a successful load led to.
+type loaded struct {
+	token    token
+	provider string // the SDK's name for where the keys came from
+	account  string // the last that any keys stated
+}
+
+func (*loaderSource) String() string { return "aws credentials" }
+
+func (s *loaderSource) Token(ctx context.Context) (token, error) {
+	if s.load == nil {
+		return token{}, tokensource.Permanent(errors.New("the function that loads the configuration is nil"))
+	}
+	last := s.last.Load()
+	next, err := s.fetch(ctx, cmp.Or(last, &loaded{token: token{Hint: loaderHint}}))
+	switch {
+	case err != nil && last != nil && statusOf(err) == 0:
+		return token{}, s.rewrite.allow(sharedFileWindow, err)
+	case err != nil:
+		return token{}, err
+	}
+	s.rewrite.reset()
+	s.last.Store(next)
+	return next.token, nil
+}
+
+func (s *loaderSource) fetch(ctx context.Context, last *loaded) (*loaded, error) {
+	cfg, err := s.load(ctx)
+	if err == nil && cfg.Credentials == nil {
+		return nil, tokensource.Permanent(errors.New("the loaded configuration has no credentials"))
+	}
+	var creds awssdk.Credentials
+	if err == nil {
+		creds, err = cfg.Credentials.Retrieve(ctx)
+	}
+	if err != nil {
+		return nil, last.explain(err)
+	}
+
+	next := &loaded{provider: creds.Source, account: cmp.Or(creds.AccountID, last.account)}
+	switch {
+	case last.account != "" && next.account != last.account:
+		return nil, last.broken(otherAccount(next.account, last.account))
+	case last.provider != "" && !fromMachine(last.provider) && fromMachine(next.provider):
+		return nil, last.broken(fmt.Errorf("the keys came from %s and would now come from %s", last.provider, next.provider))
+	}
+	next.token, err = last.tokenFrom(ctx, cfg, creds)
+	return next, err
+}
+
+// tokenFrom adds what the files and the environment say about the keys.
+func (last *loaded) tokenFrom(ctx context.Context, cfg awssdk.Config, creds awssdk.Credentials) (token, error) {
+	env, profile := sourcesOf(cfg)
+	path := findPath(env, &profile, true)
+	switch {
+	case creds.Source == config.CredentialsSourceName:
+		return environmentToken(keysOf(creds), expiryHintInEnvironment())
+	case path.origin == fromFile && keysOf(creds) == keysOf(path.profile.Credentials):
+		t, err := fileToken(ctx, path.profile, last.token.Value)
+		if err != nil {
+			return token{}, &tokensource.ExpiredTokenError{Err: err, Hint: path.hint()}
+		}
+		t.Hint = path.hint()
+		return t, nil
+	case path.origin == fromSSO && creds.Source == ssocreds.ProviderName:
+		return tokenOf(creds, path.hint())
+	case path.origin == fromLogin && creds.Source == logincreds.ProviderName:
+		t, err := tokenOf(creds, path.hint())
+		if cache, ok := cfg.Credentials.(*awssdk.CredentialsCache); ok && err == nil && t.Value == last.token.Value {
+			return renewConsoleLogin(ctx, cache, t)
+		}
+		return t, err
+	}
+	return tokenOf(creds, loaderHint)
+}
+
+// noLogin is what the SDK says, at any depth and perhaps only as text, when the
+// files and the environment lead to no keys.
+var noLogin = []string{"failed to get shared config profile", "partial credentials found", "failed to load assume role", "no EC2 IMDS role found"}
+
+// explain marks an error from load or from its provider.
+func (last *loaded) explain(err error) error {
+	marked := classify(err, last.token.Hint)
+	switch text := marked.Error(); {
+	case fromMachine(last.provider), statusOf(err)/100 == 5 && last.provider == "",
+		!slices.ContainsFunc(noLogin, func(words string) bool { return strings.Contains(text, words) }):
+		return marked
+	case last.token.Value == Keys{}:
+		return tokensource.Permanent(marked)
+	}
+	return last.broken(marked)
+}
+
+func (last *loaded) broken(err error) error { return brokenConfiguration(err, last.token.Hint) }
+
+// fromMachine reports whether a provider is one of the chain's last resorts.
+func fromMachine(provider string) bool {
+	return provider == ec2rolecreds.ProviderName || provider == endpointcreds.ProviderName
+}
