@@ -36,6 +36,9 @@ func titleOf(line string) (title string, ok bool) {
 		return "", false
 	}
 	title = strings.TrimSpace(title)
+	if !strings.ContainsAny(title, "\"'\\\t") && !strings.Contains(title, "  ") {
+		return title, true // as most are, with nothing to allocate
+	}
 	if words, whole := split(title); whole && len(words) == 2 {
 		title = words[0] + " " + words[1]
 	}

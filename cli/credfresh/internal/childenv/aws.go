@@ -2,12 +2,18 @@ package childenv
 
 import (
 	"cmp"
-	"crypto/rand"
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/profiles"
+)
+
+// The variables that lead to the endpoint.
+const (
+	AWSEndpointVariable = "AWS_CONTAINER_CREDENTIALS_FULL_URI"
+	AWSSecretVariable   = "AWS_CONTAINER_AUTHORIZATION_TOKEN"
 )
 
 // awsLogins are the variables that hold keys, or that an AWS SDK would prefer
@@ -24,8 +30,14 @@ var awsLogins = []string{
 // AWSFiles returns the paths of the shared config and credentials files.
 func (e Env) AWSFiles() (config, credentials string) {
 	home, _ := os.UserHomeDir() // with none, the files are simply not found
-	return cmp.Or(e.Get("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config")),
-		cmp.Or(e.Get("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials"))
+	path := func(variable, name string) string {
+		path := cmp.Or(e.Get(variable), "~/.aws/"+name)
+		if rest, ok := strings.CutPrefix(path, "~/"); ok { // as the aws CLI reads it
+			return filepath.Join(home, rest)
+		}
+		return path
+	}
+	return path("AWS_CONFIG_FILE", "config"), path("AWS_SHARED_CREDENTIALS_FILE", "credentials")
 }
 
 // AWSProfile returns the profile in use, given the one that was asked for, if any.
@@ -33,54 +45,41 @@ func (e Env) AWSProfile(asked string) string {
 	return cmp.Or(asked, e.Get("AWS_PROFILE", "AWS_DEFAULT_PROFILE"), "default")
 }
 
-// UseAWS points the AWS SDKs at url, to which they send secret.
-//
-// They look there only if the profile has no login of its own. So UseAWS
-// writes a copy of the config file in dir, less its secrets, adds a profile
-// with the settings of the one in use but not its login, and selects that. The
-// credentials file is neither copied nor hidden.
-func (e *Env) UseAWS(url, secret, profile, dir string) error {
-	configPath, credentialsPath := e.AWSFiles()
-	config, err := readSharedFile(configPath)
-	if err != nil {
-		return err
-	}
-	credentials, err := readSharedFile(credentialsPath)
-	if err != nil {
-		return err
-	}
+// AWSProfiles reads the shared files.
+func (e Env) AWSProfiles() (*profiles.Files, error) { return profiles.Read(e.AWSFiles()) }
 
-	profile = e.AWSProfile(profile)
-	kept := settings{}
-	if profile == "default" {
-		kept.read(config, "default")
-	}
-	kept.read(config, "profile "+profile)
-	kept.read(credentials, profile)
-
-	name := "credfresh-" + strings.ToLower(rand.Text()[:8])
-	path := filepath.Join(dir, "aws-config")
-	if err := os.WriteFile(path, fmt.Appendf(nil, "%s\n[profile %s]\n%s", withoutSecrets(config), name, kept), 0o600); err != nil {
+// UseAWS points the AWS SDKs at url, to which they send secret, and at files,
+// which it writes in dir.
+func (e *Env) UseAWS(url, secret string, files profiles.Copy, dir string) error {
+	config, credentials := filepath.Join(dir, "aws-config"), filepath.Join(dir, "aws-credentials")
+	if err := errors.Join(
+		os.WriteFile(config, []byte(files.Config), 0o600),
+		os.WriteFile(credentials, []byte(files.Credentials), 0o600),
+	); err != nil {
 		return err
 	}
 	e.unset(awsLogins...)
-	e.set("AWS_CONFIG_FILE", path)
-	e.set("AWS_PROFILE", name)
-	e.set("AWS_CONTAINER_CREDENTIALS_FULL_URI", url)
-	e.set("AWS_CONTAINER_AUTHORIZATION_TOKEN", secret)
+	e.set("AWS_CONFIG_FILE", config)
+	e.set("AWS_SHARED_CREDENTIALS_FILE", credentials)
+	if e.unset("AWS_PROFILE"); files.Profile != "" {
+		e.set("AWS_PROFILE", files.Profile)
+	}
+	e.set(AWSEndpointVariable, url)
+	e.set(AWSSecretVariable, secret)
+	e.set("AWS_EC2_METADATA_DISABLED", "true") // Java's chain would go on from a refusal to the instance's role
 	e.bypassProxy()
 	return nil
 }
 
-var tokenFileLine = regexp.MustCompile(`(?im)^[ \t]*web_identity_token_file[ \t]*[=:][ \t"']*(.*?)[ \t"']*(?:[ \t][#;].*|\r)?$`)
-
 // AWSTokenFiles returns the web identity token files that any profile names.
 func (e Env) AWSTokenFiles() (paths []string) {
-	config, credentials := e.AWSFiles()
-	for _, path := range []string{config, credentials} {
-		text, _ := readSharedFile(path) // the fetch reports a file that cannot be read
-		for _, match := range tokenFileLine.FindAllStringSubmatch(text, -1) {
-			paths = append(paths, match[1])
+	files, err := e.AWSProfiles()
+	if err != nil {
+		return nil // a fetch that needs the files reports it
+	}
+	for _, name := range files.Names() {
+		if path := files.Profile(name).Get("web_identity_token_file"); path != "" {
+			paths = append(paths, path)
 		}
 	}
 	return paths

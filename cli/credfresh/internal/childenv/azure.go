@@ -4,7 +4,7 @@ package childenv
 // the azurerm provider choose another login than the endpoint.
 var azureLogins = []string{
 	"AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_CLIENT_CERTIFICATE_PASSWORD",
-	"AZURE_USERNAME", "AZURE_PASSWORD", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_TOKEN_CREDENTIALS",
+	"AZURE_USERNAME", "AZURE_PASSWORD", "AZURE_FEDERATED_TOKEN_FILE",
 
 	"ARM_CLIENT_SECRET", "ARM_CLIENT_SECRET_FILE_PATH",
 	"ARM_CLIENT_CERTIFICATE", "ARM_CLIENT_CERTIFICATE_PATH", "ARM_CLIENT_CERTIFICATE_PASSWORD",
@@ -21,6 +21,7 @@ func (e *Env) UseAzure(url, secret, secretURL string) {
 	e.unset(azureLogins...)
 	e.set("IDENTITY_ENDPOINT", url)
 	e.set("IDENTITY_HEADER", secret)
+	e.set("AZURE_TOKEN_CREDENTIALS", "ManagedIdentityCredential") // a default chain would go on from a refusal to az's login
 	e.set("ARM_USE_MSI", "true")
 	e.set("ARM_MSI_ENDPOINT", secretURL)
 	e.set("ARM_USE_CLI", "false")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/credfresh/credfresh/azure"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/profiles"
 )
 
 const marker = "FwoGZXIvYXdzEBYaDHMARKERmarker0123456789abcdefgh"
@@ -24,8 +25,18 @@ func useAWS(tb testing.TB, configText, credentialsText, profile string, extra ..
 		require.NoError(tb, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		env = append(env, name+"="+filepath.Join(dir, name))
 	}
-	err := env.UseAWS("http://127.0.0.1:1/aws", "secret", profile, dir)
+	err := use(&env, profile, dir)
 	return env, err
+}
+
+func use(env *childenv.Env, profile, dir string) error {
+	files, err := env.AWSProfiles()
+	if err != nil {
+		return err
+	}
+	return env.UseAWS("http://127.0.0.1:1/aws", "secret", files.Copy(profiles.Plan{
+		Selected: env.AWSProfile(profile), Named: true, Callback: func(name string) string { return "callback " + name },
+	}), dir)
 }
 
 // load reads a profile as the AWS SDK would under env.
@@ -86,22 +97,27 @@ func TestNestedSettingsAndOtherProfilesSurvive(t *testing.T) {
 	assert.NotContains(t, string(written), marker)
 	other, err := load(t, env, "other")
 	require.NoError(t, err)
-	assert.Equal(t, marker, other.Credentials.SecretAccessKey)
+	assert.Equal(t, "callback other", other.CredentialProcess)
 }
 
 func TestNoSecretIsCopied(t *testing.T) {
 	for name, c := range map[string]struct{ config, credentials string }{
 		"keys in the config file": {config: "[default]\naws_access_key_id = ASIA\naws_secret_access_key = KEY\naws_session_token=KEY\n"},
 		"another profile's":       {config: "[profile a]\r\n  AWS_Access_Key_ID: AKIA\r\n  AWS_Secret_Access_Key: KEY\r\n"},
+		"in a command":            {config: "[profile a]\ncredential_process = echo '{\"SecretAccessKey\": \"KEY\"}'\n"},
+		"in no profile":           {config: "[dev]\naws_secret_access_key = KEY\n[services s]\ns3 =\n  token = KEY\n"},
+		"over two lines":          {credentials: "[a]\naws_session_token = a\n  KEY\n"},
 		"commented out":           {config: "[default]\n# aws_secret_access_key = KEY\n;aws_security_token = KEY"},
 		"a login tool's own":      {credentials: "[default]\nmfa_secret = KEY\nidp_password = KEY\nrefresh_token = KEY\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env, err := useAWS(t, strings.ReplaceAll(c.config, "KEY", marker), strings.ReplaceAll(c.credentials, "KEY", marker), "")
 			require.NoError(t, err)
-			written, err := os.ReadFile(env.Get("AWS_CONFIG_FILE"))
-			require.NoError(t, err)
-			assert.NotContains(t, strings.ToLower(string(written)), strings.ToLower(marker))
+			for _, variable := range []string{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"} {
+				written, err := os.ReadFile(env.Get(variable))
+				require.NoError(t, err)
+				assert.NotContains(t, strings.ToLower(string(written)), strings.ToLower(marker))
+			}
 			_, err = load(t, env, env.Get("AWS_PROFILE"))
 			assert.NoError(t, err)
 		})
@@ -110,7 +126,7 @@ func TestNoSecretIsCopied(t *testing.T) {
 
 func TestAFileThatCannotBeOpenedIsEmptyAsItIsToTheSDK(t *testing.T) {
 	env := childenv.Env{"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + filepath.Join(os.DevNull, "credentials")}
-	assert.NoError(t, env.UseAWS("url", "secret", "", t.TempDir()))
+	assert.NoError(t, use(&env, "", t.TempDir()))
 }
 
 func TestAProgramOnThisLibraryChoosesTheAzureEndpoint(t *testing.T) {
@@ -154,7 +170,7 @@ func TestTheEndpointIsNeverReachedThroughAProxy(t *testing.T) {
 
 func TestAnOversizedSharedFileIsRefused(t *testing.T) {
 	_, err := useAWS(t, "", marker+strings.Repeat("\n", 16<<20), "")
-	require.ErrorContains(t, err, "larger than 16 MiB")
+	require.ErrorContains(t, err, "larger than the limit of 16 MiB")
 	assert.NotContains(t, err.Error(), marker)
 }
 

@@ -2,10 +2,12 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"regexp"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/credfresh/credfresh/azure"
 	"github.com/credfresh/credfresh/tokensource"
@@ -28,7 +30,17 @@ func (s *source) azureLogin(options ...tokensource.Option) (azureLogin, error) {
 }
 
 func (l azureLogin) credential(scope string) credential[string] {
-	return credential[string]{Renewer: l.Renewer(policy.TokenRequestOptions{Scopes: []string{scope}})}
+	return credential[string]{Renewer: l.Renewer(policy.TokenRequestOptions{Scopes: []string{scope}}), identify: identifyAzureToken}
+}
+
+// identifyAzureToken reads the tenant and the user or application from an Entra token.
+func identifyAzureToken(_ context.Context, token string) (tenant, identity string) {
+	var claims struct {
+		jwt.RegisteredClaims
+		TID, UPN, AppID, OID string
+	}
+	_, _, _ = jwt.NewParser().ParseUnverified(token, &claims) // some tokens are opaque, and say nothing
+	return claims.TID, cmp.Or(claims.UPN, claims.AppID, claims.OID)
 }
 
 // bareResource matches a resource as az's --resource takes it: a URL with no

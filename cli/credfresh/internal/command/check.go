@@ -24,7 +24,7 @@ func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check (--aws | --azure | --gcloud | --command LINE) [flags]",
 		Short: "Say which credential is in use and how long it will last",
-		Long: `Check says which credential is in use, when it expires and when it would be
+		Long: `Check says who you are, when the credential expires and when it would be
 renewed. It asks the source a second time to learn whether renewal works. It
 shows no secret.
 
@@ -45,7 +45,7 @@ not a failure.`,
 			}
 			return interruptibly(cmd.Context(), func(ctx context.Context) error {
 				if c.aws {
-					return check(ctx, c, cmd.OutOrStdout(), c.awsKeys)
+					return check(ctx, c, cmd.OutOrStdout(), c.awsKeys(ctx))
 				}
 				return check(ctx, c, cmd.OutOrStdout(), c.bearer)
 			})
@@ -75,8 +75,12 @@ func check[T any](ctx context.Context, c *checkCommand, stdout io.Writer, open o
 
 	status := cred.Status()
 	r := newReport(status, first.RenewAt, reflect.DeepEqual(first.Value, second.Value))
+	r.add(cred.login)
+	if cred.identify != nil {
+		r.Account, r.Identity = cred.identify(ctx, first.Value)
+	}
 	if c.span > 0 {
-		r.judge(c.span, status.LastError)
+		r.judge(c.span)
 	}
 	write := r.writeText
 	if c.format == "json" {
@@ -85,5 +89,5 @@ func check[T any](ctx context.Context, c *checkCommand, stdout io.Writer, open o
 	if err := write(stdout); err != nil || r.Lasts != lastsNo {
 		return failure(err)
 	}
-	return failure(fmt.Errorf("it will not last %s: %w", brief(c.span), status.LastError))
+	return failure(fmt.Errorf("it will not last %s: %w", brief(c.span), r.cause))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -15,6 +16,20 @@ type credential[T any] struct {
 
 	// refusal, if set, returns a server's word that a token is dead, with no I/O.
 	refusal func(T) error
+	// identify, if set, finds out whose a token is. It returns nothing if it cannot.
+	identify func(context.Context, T) (account, identity string)
+	login    loginFacts
+	// parents are the Renewers that only this one uses.
+	parents []io.Closer
+}
+
+// Close closes the Renewer and its parents.
+func (c credential[T]) Close() error {
+	err := c.Renewer.Close()
+	for _, parent := range c.parents {
+		err = errors.Join(err, parent.Close())
+	}
+	return err
 }
 
 // get returns a token that is not known to be dead. From its first success on,

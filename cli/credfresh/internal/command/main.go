@@ -94,6 +94,7 @@ and 75 when the issuer is out of reach.`,
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "report each renewal on stderr")
 	root.Flags().Bool("version", false, "print the version") // cobra's own takes -v, which reads as --verbose
 	root.AddCommand(newExec(), newServe(), newToken(), newCheck(), newVersion())
+	root.AddCommand(newAWSCallback())
 	root.SetFlagErrorFunc(suggestFlag)
 
 	// Left alone, this prints help in place of a script for a shell it does not know.

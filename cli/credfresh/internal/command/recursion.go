@@ -25,7 +25,7 @@ func (s *source) enter() error {
 		return os.Setenv(callersVariable, strings.Join(append(callers, self), " "))
 	case s.aws:
 		return misconfigured(fmt.Errorf("the AWS profile %q calls itself through credential_process; "+
-			"give --aws-profile the name of the profile that holds the login", childenv.Current().AWSProfile(s.profile)))
+			"give --aws-profile the name of the profile that holds the login", childenv.Current().AWSProfile(s.profile())))
 	default:
 		return misconfigured(errors.New("the source calls itself through credfresh; give the command that holds the login"))
 	}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 	"github.com/credfresh/credfresh/tokensource"
 )
+
+const momentLayout = "2006-01-02 15:04:05 UTC"
 
 // renewal is what came of asking a source for a newer token.
 type renewal string
@@ -29,9 +32,20 @@ const (
 	lastsUnknown verdict = "unknown"
 )
 
+// loginFacts is what is known of the login behind a credential. Any of it may be missing.
+type loginFacts struct {
+	end  time.Time // after which there is no renewal
+	hint string    // how to put that off
+
+	unrenewable error // why there is never one
+}
+
 // A report is the result of "check".
 type report struct {
 	Credential    string    `json:"credential"`
+	Account       string    `json:"account,omitempty"`
+	Identity      string    `json:"identity,omitempty"`
+	LoginEnd      time.Time `json:"login_end,omitzero"`
 	Expiry        time.Time `json:"expiry"`
 	ExpiryAssumed bool      `json:"expiry_assumed"`
 	RenewAt       time.Time `json:"renew_at"`
@@ -40,12 +54,14 @@ type report struct {
 	Lasts         verdict   `json:"lasts,omitempty"`
 	Reason        string    `json:"reason,omitempty"`
 
-	span time.Duration
+	span  time.Duration
+	login loginFacts
+	cause error // why renewal fails, or will
 }
 
 // newReport describes a Renewer that has been asked to replace its first token.
 func newReport(status tokensource.Status, firstRenewAt time.Time, repeated bool) *report {
-	r := &report{Credential: status.Name, Expiry: status.Expiry, ExpiryAssumed: status.ExpiryAssumed, RenewAt: firstRenewAt}
+	r := &report{Credential: status.Name, Expiry: status.Expiry, ExpiryAssumed: status.ExpiryAssumed, RenewAt: firstRenewAt, cause: status.LastError}
 	switch {
 	case status.LastError != nil:
 		r.Renewal, r.RenewalError = renewalFails, status.LastError.Error()
@@ -58,19 +74,43 @@ func newReport(status tokensource.Status, firstRenewAt time.Time, repeated bool)
 	return r
 }
 
-// judge says whether the credential lasts for span, given why renewal failed.
-func (r *report) judge(span time.Duration, failed error) {
+func (r *report) add(login loginFacts) {
+	r.login, r.LoginEnd = login, login.end.UTC().Truncate(time.Second)
+	if login.unrenewable != nil && r.cause == nil {
+		r.Renewal, r.RenewalError, r.cause = renewalFails, login.unrenewable.Error(), login.unrenewable
+	}
+}
+
+// lastExpiry returns the latest that a credential can expire which was issued before the login's end.
+func (r *report) lastExpiry() time.Time {
+	if r.RenewAt.After(r.LoginEnd) {
+		return r.Expiry
+	}
+	return r.LoginEnd.Add(time.Until(r.Expiry))
+}
+
+// judge says whether the credential lasts for span.
+func (r *report) judge(span time.Duration) {
 	r.span, r.Lasts = span, lastsUnknown
 	switch {
+	case r.ExpiryAssumed && r.login.unrenewable != nil:
+		r.Reason = "it cannot be renewed, and states no expiry"
 	case r.ExpiryAssumed:
 		r.Reason = "the source states no expiry"
 	case time.Until(r.Expiry) >= span:
 		r.Lasts, r.Reason = lastsYes, "it needs no renewal in that time"
+	case !r.LoginEnd.IsZero() && time.Until(r.lastExpiry()) < span:
+		r.Lasts, r.Reason = lastsNo, "the login ends at "+r.LoginEnd.Format(momentLayout)
+		r.cause = &tokensource.ExpiredTokenError{Source: r.Credential, Expiry: r.lastExpiry(), Err: errors.New(r.Reason), Hint: r.login.hint}
+	case r.Renewal == renewalWorks && !r.LoginEnd.IsZero() && time.Until(r.LoginEnd) >= span:
+		r.Lasts, r.Reason = lastsYes, "renewal works, and the login lasts that long"
+	case r.Renewal == renewalWorks && !r.LoginEnd.IsZero():
+		r.Reason = "the login ends sooner, and its last credential may or may not last"
 	case r.Renewal == renewalWorks:
 		r.Reason = "renewal works now, but the source does not say when its login ends"
 	case r.Renewal == renewalRepeats:
 		r.Reason = "it expires sooner, and the source may or may not have a newer one by then"
-	case exit.Code(failed) == exit.Outage:
+	case exit.Code(r.cause) == exit.Outage:
 		r.Reason = "it expires sooner, and the issuer is out of reach for now"
 	default:
 		r.Lasts, r.Reason = lastsNo, "it expires sooner and cannot be renewed"
@@ -83,16 +123,27 @@ func (r *report) writeText(w io.Writer) error {
 	var text strings.Builder
 	line := func(label, value string) { fmt.Fprintf(&text, "%-12s %s\n", label+":", value) }
 	moment := func(t time.Time) string {
-		return t.Format("2006-01-02 15:04:05 UTC") + ", in " + brief(max(time.Until(t), 0))
+		return t.Format(momentLayout) + ", in " + brief(max(time.Until(t), 0))
 	}
 
 	line("credential", r.Credential)
+	if r.Identity != "" {
+		line("account", r.Account)
+		line("identity", r.Identity)
+	}
 	if r.ExpiryAssumed {
 		line("expires", "not stated")
 	} else {
 		line("expires", moment(r.Expiry))
 	}
-	line("renews", moment(r.RenewAt))
+	if r.login.unrenewable != nil {
+		line("renews", "never")
+	} else {
+		line("renews", moment(r.RenewAt))
+	}
+	if !r.LoginEnd.IsZero() {
+		line("login ends", moment(r.LoginEnd))
+	}
 	line("renewal", map[renewal]string{
 		renewalWorks:   "works",
 		renewalRepeats: "the source answers, and has no newer credential yet",

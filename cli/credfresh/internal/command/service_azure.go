@@ -32,6 +32,10 @@ func (s *service) serveAzure(ctx context.Context) error {
 		}
 		return token, err
 	}
+	if s.env.Get("ARM_AUXILIARY_TENANT_IDS") != "" {
+		say("the program gets no tokens for ARM_AUXILIARY_TENANT_IDS, since a managed identity has one tenant; " +
+			"if it works across tenants, run it without --azure")
+	}
 	s.env.UseAzure(s.server.ServeAzure(get))
 	return nil
 }

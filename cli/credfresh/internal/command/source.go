@@ -16,10 +16,11 @@ import (
 
 // source holds the flags that say where a credential comes from.
 type source struct {
-	aws, azure, gcloud bool
-	profile, scope     string
-	command            string
-	words              []string // of command
+	awsFlags
+	azure, gcloud bool
+	scope         string
+	command       string
+	words         []string // of command
 
 	assumed, retryFor time.Duration
 	observer          func(tokensource.Event) // optional, for every Renewer
@@ -29,8 +30,7 @@ type source struct {
 func (s *source) addClouds(cmd *cobra.Command, retryFor time.Duration) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.BoolVar(&s.aws, "aws", false, "use AWS keys, found as the AWS SDK finds them")
-	flags.Var((*text)(&s.profile), "aws-profile", "with --aws, use the profile `NAME`")
+	s.addAWSFlags(cmd)
 	flags.BoolVar(&s.azure, "azure", false, "use the Azure login in ARM_* or AZURE_* variables, or else az's")
 	flags.Var((*text)(&s.scope), "scope", "with --azure, the token's `SCOPE` (default Resource Manager)")
 	durationFlag(cmd, &s.assumed, "assume-lifetime", 2*time.Minute, "how long to trust a credential that states no expiry")
@@ -48,14 +48,12 @@ func (s *source) addAll(cmd *cobra.Command) {
 func (s *source) validate() error {
 	s.scope = fullScope(s.scope)
 	switch {
-	case s.profile != "" && !s.aws:
-		return errors.New("--aws-profile needs --aws")
 	case s.scope != "" && !s.azure:
 		return errors.New("--scope needs --azure")
 	case s.assumed < time.Second:
 		return errors.New("--assume-lifetime must be at least 1s")
 	}
-	return nil
+	return s.validateAWS()
 }
 
 // validateOne checks that the flags name exactly one source.
@@ -86,7 +84,7 @@ func (s *source) identity() cache.Identity {
 	id := cache.Identity{Assumed: s.assumed}
 	switch {
 	case s.aws:
-		id.Source, id.Args, id.Local = "aws", []string{s.profile}, true
+		id.Source, id.Args, id.Local = "aws", s.awsArgs(), s.awsRunsProgram()
 	case s.azure:
 		id.Source, id.Args = "azure", []string{s.scope}
 	case s.gcloud:

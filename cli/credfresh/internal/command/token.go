@@ -60,7 +60,7 @@ func (c *tokenCommand) run(ctx context.Context, stdout io.Writer) error {
 		if err != nil {
 			return err
 		}
-		return printToken(ctx, c, stdout, format, c.awsKeys)
+		return printToken(ctx, c, stdout, format, c.awsKeys(ctx))
 	}
 	format, err := c.bearerFormat()
 	if err != nil {
@@ -76,7 +76,9 @@ func (c *tokenCommand) keysFormat() (output.Format[aws.Keys], error) {
 	case "env":
 		return output.KeysEnv, nil
 	case "credential-process":
-		return output.CredentialProcess, nil
+		return func(w io.Writer, token tokensource.Token[aws.Keys]) error {
+			return output.CredentialProcess(w, c.forProcess(token))
+		}, nil
 	default:
 		return nil, fmt.Errorf("AWS keys do not fit --format %s; use json, env or credential-process", c.format)
 	}
@@ -97,7 +99,7 @@ func (c *tokenCommand) bearerFormat() (output.Format[string], error) {
 	}
 }
 
-// An opener makes a credential. It sends no request.
+// An opener makes a credential. It sends no request, unless to spend an MFA code.
 type opener[T any] func(...tokensource.Option) (credential[T], error)
 
 func printToken[T any](ctx context.Context, c *tokenCommand, stdout io.Writer, format output.Format[T], open opener[T]) error {

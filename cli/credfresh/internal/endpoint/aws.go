@@ -14,38 +14,54 @@ import (
 type awsKeys struct {
 	AccessKeyID     string `json:"AccessKeyId"`
 	SecretAccessKey string
-	Token           string // botocore needs it even if it is empty
+	Token           *string `json:",omitempty"`
 	Expiration      time.Time
 	AccountID       string `json:"AccountId,omitempty"`
 }
 
+// An awsError has both spellings: the SDK for JavaScript reads only the second.
 type awsError struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
+	Code         string `json:"code"`
+	Message      string `json:"message"`
+	UpperCode    string `json:"Code"`
+	UpperMessage string `json:"Message"`
 }
 
-// ServeAWS serves keys as container credentials. A client sends the secret as
-// its Authorization header.
+func newAWSError(code, message string) awsError { return awsError{code, message, code, message} }
+
+// ServeAWS serves keys as container credentials, and each of profiles to
+// [AWSKeys]. A client sends the secret as its Authorization header.
 //
 // A failure is a 403, which the SDKs report, and not a 5xx, which they retry
 // for minutes.
-func (s *Server) ServeAWS(keys tokensource.Func[aws.Keys]) (url, authorization string) {
+func (s *Server) ServeAWS(keys tokensource.Func[aws.Keys], profiles map[string]tokensource.Func[aws.Keys]) (url, authorization string) {
 	secret := newSecret()
 	s.mux.HandleFunc("GET /aws", func(w http.ResponseWriter, req *http.Request) {
 		if !secret.matches(req.Header.Get("Authorization")) {
-			reply(w, http.StatusUnauthorized, awsError{"WrongSecret", wrongSecret})
+			reply(w, http.StatusUnauthorized, newAWSError("WrongSecret", wrongSecret))
 			return
 		}
+		get, profile := keys, req.URL.Query().Get("profile")
+		if profile != "" {
+			if get = profiles[profile]; get == nil {
+				reply(w, http.StatusNotFound, newAWSError("Misconfigured", "credfresh: this run does not serve that profile"))
+				return
+			}
+		}
 		stop := keepWaiting(w, req)
-		token, err := keys(req.Context())
+		token, err := get(req.Context())
 		stop()
-		s.record("aws", err)
+		s.record("aws "+profile, err)
 		if err != nil {
-			reply(w, http.StatusForbidden, awsError{refusalCode(err), "credfresh: " + err.Error()})
+			reply(w, http.StatusForbidden, newAWSError(refusalCode(err), "credfresh: "+err.Error()))
 			return
 		}
 		k := token.Value
-		reply(w, http.StatusOK, awsKeys{k.AccessKeyID, k.SecretAccessKey, k.SessionToken, output.Expiry(token), k.AccountID})
+		body := awsKeys{k.AccessKeyID, k.SecretAccessKey, &k.SessionToken, output.Expiry(token), k.AccountID}
+		if k.SessionToken == "" && strings.Contains(req.UserAgent(), "aws-sdk-java") {
+			body.Token = nil // it would sign with an empty one, and botocore and JavaScript need the field
+		}
+		reply(w, http.StatusOK, body)
 	})
 	return s.url + "/aws", string(secret)
 }

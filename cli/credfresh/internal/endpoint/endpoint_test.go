@@ -63,7 +63,7 @@ func get(t *testing.T, url string, header http.Header) (status int, body string)
 }
 
 func TestTheAWSSDKGetsKeysThatExpireNoLaterThanTheTrueOnes(t *testing.T) {
-	url, secret := listen(t).ServeAWS(goodKeys)
+	url, secret := listen(t).ServeAWS(goodKeys, nil)
 	require.True(t, strings.HasPrefix(url, "http://127.0.0.1:"))
 
 	got, err := sdkClient(url, secret).Retrieve(t.Context())
@@ -82,7 +82,7 @@ func TestAFailureIsReportedAndTheServerCarriesOn(t *testing.T) {
 			return tokensource.Token[aws.Keys]{}, &tokensource.ExpiredTokenError{Hint: `run "aws sso login"`}
 		}
 		return goodKeys(ctx)
-	}))
+	}, nil))
 
 	_, err := client.Retrieve(t.Context())
 	assert.ErrorContains(t, err, "LoginNeeded: credfresh: ")
@@ -138,7 +138,7 @@ func TestAnAzureFailureIsA403WithTheCause(t *testing.T) {
 
 func TestNothingIsServedWithoutTheRoutesOwnSecret(t *testing.T) {
 	server := listen(t)
-	awsURL, awsSecret := server.ServeAWS(goodKeys)
+	awsURL, awsSecret := server.ServeAWS(goodKeys, nil)
 	azureURL, azureSecret, _ := server.ServeAzure(goodToken)
 	const query = "?resource=api://app"
 	for _, c := range []struct {
@@ -181,7 +181,42 @@ func TestOnlySoManyResourcesAreServed(t *testing.T) {
 }
 
 func TestAnOversizedRequestIsRefused(t *testing.T) {
-	url, secret := listen(t).ServeAWS(goodKeys)
+	url, secret := listen(t).ServeAWS(goodKeys, nil)
 	status, _ := get(t, url, http.Header{"Authorization": {secret}, "Padding": {strings.Repeat("a", 32<<10)}})
 	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, status)
+}
+
+func TestARefusalHasBothSpellings(t *testing.T) {
+	url, secret := listen(t).ServeAWS(func(context.Context) (tokensource.Token[aws.Keys], error) {
+		return tokensource.Token[aws.Keys]{}, errors.New("503")
+	}, nil)
+	_, body := get(t, url, http.Header{"Authorization": {secret}})
+	assert.JSONEq(t, `{"code":"IssuerUnavailable","message":"credfresh: 503","Code":"IssuerUnavailable","Message":"credfresh: 503"}`, body)
+}
+
+func TestOnlyJavaGetsLongTermKeysWithNoTokenField(t *testing.T) {
+	url, secret := listen(t).ServeAWS(func(context.Context) (tokensource.Token[aws.Keys], error) {
+		return tokensource.Token[aws.Keys]{Value: aws.Keys{AccessKeyID: "AKIA1", SecretAccessKey: "s"}, Expiry: expiry}, nil
+	}, nil)
+	for agent, want := range map[string]bool{"aws-sdk-java/2.30.0": false, "python-urllib3/2.2": true, "": true} {
+		_, body := get(t, url, http.Header{"Authorization": {secret}, "User-Agent": {agent}})
+		assert.Equal(t, want, strings.Contains(body, `"Token":""`), agent)
+	}
+}
+
+func TestACallbackGetsItsOwnProfileOrNone(t *testing.T) {
+	ended := func(context.Context) (tokensource.Token[aws.Keys], error) {
+		return tokensource.Token[aws.Keys]{}, &tokensource.ExpiredTokenError{Hint: "log in"}
+	}
+	url, secret := listen(t).ServeAWS(ended, map[string]tokensource.Func[aws.Keys]{"a&b c": goodKeys})
+
+	got, err := endpoint.AWSKeys(t.Context(), url, secret, "a&b c")
+	require.NoError(t, err)
+	assert.Equal(t, keys.Value, got.Value)
+	_, err = endpoint.AWSKeys(t.Context(), url, secret, "a")
+	assert.ErrorContains(t, err, "does not serve that profile")
+	_, err = endpoint.AWSKeys(t.Context(), url, "wrong", "a&b c")
+	assert.ErrorContains(t, err, "secret")
+	_, err = endpoint.AWSKeys(t.Context(), url, secret, "")
+	assert.ErrorContains(t, err, "log in")
 }

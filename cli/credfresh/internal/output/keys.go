@@ -38,6 +38,19 @@ func CredentialProcess(w io.Writer, token tokensource.Token[aws.Keys]) error {
 	return writeJSON(w, processDoc{1, k.AccessKeyID, k.SecretAccessKey, k.SessionToken, Expiry(token), k.AccountID})
 }
 
+// botocoreWindow is how long before their expiry botocore starts to ask for new
+// keys at each use.
+const botocoreWindow = 15 * time.Minute
+
+// PastBotocoreWindow moves a guessed expiry, so that botocore runs a
+// credential_process again when the guess ends and not for each request.
+func PastBotocoreWindow(token tokensource.Token[aws.Keys]) tokensource.Token[aws.Keys] {
+	if token.ExpiryAssumed {
+		token.Expiry = Expiry(token).Add(botocoreWindow)
+	}
+	return token
+}
+
 // KeysEnv writes AWS keys as commands for a POSIX shell. A guessed expiry is
 // left out, since variables are never renewed and the aws CLI would refuse
 // good keys once it had passed.

@@ -1,0 +1,49 @@
+package command
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/profiles"
+	"github.com/credfresh/credfresh/internal/awsfile"
+	"github.com/credfresh/credfresh/internal/date"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// factsOf says what the environment and the files tell of a profile's login.
+func (l *awsLogins) factsOf(profile string) loginFacts {
+	origin, _ := l.chainOf(profile)
+	switch {
+	case profile == "" && l.hasEnvironmentKeys(), origin.Get("credential_source") == "Environment":
+		if l.env.Get("AWS_SESSION_TOKEN") != "" {
+			return loginFacts{unrenewable: tokensource.Permanent(errors.New("the session keys in the environment cannot be renewed; " +
+				"for a job that may outlast them, use --aws-profile, or --aws-role with --github-oidc or --oidc-command"))}
+		}
+	case origin.Get("sso_account_id") != "" && !origin.HasKeys():
+		return loginFacts{end: ssoEnd(origin), hint: `run "aws sso login" for the profile ` + origin.Name}
+	}
+	return loginFacts{}
+}
+
+// ssoEnd returns when a profile's SSO login ends. That is known only if it cannot be refreshed.
+func ssoEnd(profile *profiles.Profile) time.Time {
+	session := profile.Get("sso_session")
+	path, err := ssocreds.StandardCachedTokenFilepath(cmp.Or(session, profile.Get("sso_start_url")))
+	if err != nil {
+		return time.Time{}
+	}
+	text, _ := awsfile.Read(path) // the fetch reports a file that cannot be read
+	var cached struct{ ExpiresAt, RefreshToken string }
+	if json.Unmarshal([]byte(text), &cached) != nil || session != "" && cached.RefreshToken != "" {
+		return time.Time{}
+	}
+	end, err := date.Parse(cached.ExpiresAt)
+	if err != nil {
+		return time.Time{}
+	}
+	return date.Next(end.In(time.UTC), time.Now())
+}
