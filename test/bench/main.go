@@ -65,7 +65,12 @@ func publishVirtual(t *testing.T) {
 	})
 	require.True(t, passed, "nothing was written")
 	require.NoError(t, os.WriteFile(chartPath, []byte(page.Chart(results)), 0o644))
-	publish(t, "virtual", page.Virtual(results))
+	debug.SetGCPercent(100)
+	var tenants []virtual.Tenants
+	for _, count := range virtual.TenantCounts {
+		tenants = append(tenants, virtual.RunTenants(t, count)...)
+	}
+	publish(t, "virtual", page.Virtual(results)+page.Tenants(tenants))
 }
 
 func publish(t *testing.T, section, text string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/credfresh/credfresh/test/bench/realtime"
@@ -11,10 +12,12 @@ import (
 
 // The targets.
 const (
-	cachedOverFloor   = 1.2
+	cachedOverFloor   = 1.15
+	callOverFloor     = 1.3
+	lateOverBare      = 2
 	transportOverPeer = 0.7
 	sdkOverPlain      = 1.03
-	bytesPerRenewer   = 2048
+	bytesPerRenewer   = 1024
 )
 
 // Real returns the tables of the real-time measurements.
@@ -22,10 +25,10 @@ func Real(r realtime.Results) string {
 	var s sheet
 	s.heading("A cached token")
 	s.columns("Cache", "Serial", "Parallel", "Allocations")
-	parallel := append([]realtime.Timing{r.Parallel.Floor, r.Parallel.Ours}, r.Parallel.Peers...)
-	for i, t := range append([]realtime.Timing{r.Serial.Floor, r.Serial.Ours}, r.Serial.Peers...) {
+	parallel := append([]realtime.Timing{r.Parallel.Floor, r.Parallel.Ours, r.Parallel.OurCall}, r.Parallel.Peers...)
+	for i, t := range append([]realtime.Timing{r.Serial.Floor, r.Serial.Ours, r.Serial.OurCall}, r.Serial.Peers...) {
 		allocs := fmt.Sprintf("%.0f", t.Allocs)
-		s.row(t.Name, span(t.Nanoseconds()), span(parallel[i].Nanoseconds()), judged(allocs, t.Name != r.Serial.Ours.Name || allocs == "0"))
+		s.row(t.Name, span(t.Nanoseconds()), span(parallel[i].Nanoseconds()), judged(allocs, !strings.HasPrefix(t.Name, r.Serial.Ours.Name) || allocs == "0"))
 	}
 	s.WriteString("\n")
 	s.columns("credfresh over", "Ratio", "Target")
@@ -41,12 +44,15 @@ func Real(r realtime.Results) string {
 
 	s.heading("Many Renewers")
 	s.fleets(r)
+	s.WriteString("\n")
+	s.tenantCosts(r)
 	return s.String()
 }
 
 func (s *sheet) cachedRatios(mode string, c realtime.Cached) {
 	fastest := slices.MinFunc(c.Peers, func(a, b realtime.Timing) int { return cmp.Compare(a.Nanoseconds(), b.Nanoseconds()) })
 	s.row(c.Floor.Name+", "+mode, judgedRatio(c.Ours.Over(c.Floor), cachedOverFloor), atMost(cachedOverFloor))
+	s.row("the same for `Begin` and `Report`", judgedRatio(c.OurCall.Over(c.Floor), callOverFloor), atMost(callOverFloor))
 	s.row("the fastest peer, "+mode+": "+fastest.Name, judgedRatio(c.Ours.Over(fastest), 1), atMost(1))
 }
 
@@ -79,10 +85,17 @@ func (s *sheet) fleets(r realtime.Results) {
 	spread := fmt.Sprintf("Lateness, due over %.0f s", realtime.FleetSpread.Seconds())
 	late(spread+": median", r.Spread[0].MedianLate, r.Spread[1].MedianLate)
 	late(spread+": 99th percentile", r.Spread[0].P99Late, r.Spread[1].P99Late)
-	late("Lateness, all due at once: median", a.MedianLate, b.MedianLate)
-	late("Lateness, all due at once: 99th percentile", a.P99Late, b.P99Late)
-	bareA, bareB := float64(r.BareTimers[0]), float64(r.BareTimers[1])
-	s.row("The same for bare `time.AfterFunc` timers: median", span(bareA), span(bareB), fmt.Sprintf("%.1f", bareB/bareA), "")
+	plain := func(name string, a, b time.Duration) {
+		s.row(name, span(float64(a)), span(float64(b)), fmt.Sprintf("%.1f", float64(b)/float64(a)), "")
+	}
+	plain("Lateness, all due at once: median", a.MedianLate, b.MedianLate)
+	plain("Lateness, all due at once: 99th percentile", a.P99Late, b.P99Late)
+	plain("Bare `time.AfterFunc` timers: median", r.BareTimers[0], r.BareTimers[1])
+	overBare := func(i int) string {
+		times := float64(r.Burst[i].MedianLate) / float64(r.BareTimers[i])
+		return judged(fmt.Sprintf("%.2f", times), times <= lateOverBare)
+	}
+	s.row("Our median over theirs", overBare(0), overBare(1), "", atMost(lateOverBare))
 }
 
 func ratio(r realtime.Ratio) string {

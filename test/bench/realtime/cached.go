@@ -12,12 +12,13 @@ import (
 
 	"github.com/credfresh/credfresh/test/bench/cloud"
 	"github.com/credfresh/credfresh/test/bench/library"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // Cached is the time to get a token that is already held.
 type Cached struct {
-	Floor, Ours Timing
-	Peers       []Timing
+	Floor, Ours, OurCall Timing
+	Peers                []Timing
 }
 
 // CachedToken races the caches, on one goroutine and then on one for each processor.
@@ -37,7 +38,7 @@ func CachedToken(length time.Duration) (serial, parallel Cached, err error) {
 	if err != nil {
 		return serial, parallel, err
 	}
-	return Cached{alone[0], alone[1], alone[2:]}, Cached{together[0], together[1], together[2:]}, nil
+	return Cached{alone[0], alone[1], alone[2], alone[3:]}, Cached{together[0], together[1], together[2], together[3:]}, nil
 }
 
 // onEveryProcessor makes c's time that of one call while every processor makes the same calls.
@@ -51,7 +52,7 @@ func onEveryProcessor(c contender) contender {
 	}}
 }
 
-// caches returns the floor, credfresh, and then the peers.
+// caches returns the floor, credfresh's Token and Call, and then the peers.
 func caches(c *cloud.Cloud) ([]contender, error) {
 	var held atomic.Pointer[cloud.Token]
 	held.Store(new(cloud.Token))
@@ -73,6 +74,15 @@ func caches(c *cloud.Cloud) ([]contender, error) {
 		{library.Credfresh.Name, func(n int) (err error) {
 			for ; n > 0 && err == nil; n-- {
 				_, err = renewer.Token(ctx)
+			}
+			return err
+		}},
+		{"credfresh, `Begin` and `Report`", func(n int) (err error) {
+			for ; n > 0 && err == nil; n-- {
+				var call tokensource.Call[string]
+				if call, err = renewer.Begin(ctx); err == nil {
+					_, err = call.Report(ctx, nil)
+				}
 			}
 			return err
 		}},

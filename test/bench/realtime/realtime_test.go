@@ -16,6 +16,7 @@ func TestCachedTokenAllocatesNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Less(t, serial.Ours.Allocs, 0.5)
 	assert.Less(t, parallel.Ours.Allocs, 0.5)
+	assert.Less(t, serial.OurCall.Allocs, 0.5)
 }
 
 func TestTransportAllocatesLessThanOAuth2s(t *testing.T) {
@@ -24,11 +25,11 @@ func TestTransportAllocatesLessThanOAuth2s(t *testing.T) {
 	assert.Less(t, duel.Ours.Allocs, duel.Peer.Allocs-0.5)
 }
 
-func TestRenewersAtRestTakeAtMost2KiBAndNoGoroutine(t *testing.T) {
+func TestRenewersAtRestTakeAtMost1KiBAndNoGoroutine(t *testing.T) {
 	fleet, err := realtime.RunFleet(5000, 0)
 	require.NoError(t, err)
 	assert.Positive(t, fleet.BytesEach)
-	assert.LessOrEqual(t, fleet.BytesEach, 2048.0)
+	assert.LessOrEqual(t, fleet.BytesEach, 1024.0)
 	assert.LessOrEqual(t, fleet.Goroutines, 0) // fewer, if one of an earlier test has ended meanwhile
 	assert.Positive(t, fleet.MedianLate)
 }

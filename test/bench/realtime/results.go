@@ -25,6 +25,7 @@ type Results struct {
 	Transport, AWS, Azure, AzureNoPolicy Duel
 	Spread, Burst                        [2]Fleet
 	BareTimers                           [2]time.Duration
+	Group, OAuth2Map                     [3]TenantCost
 }
 
 // Run measures everything, one thing at a time.
@@ -39,5 +40,7 @@ func Run() (r Results, _ error) {
 	r.Spread, errs[5] = Fleets(spreadRounds, FleetSizes, FleetSpread)
 	r.Burst, errs[6] = Fleets(fleetRounds, FleetSizes, 0)
 	r.BareTimers = BareTimers(fleetRounds, FleetSizes)
-	return r, errors.Join(errs[:]...)
+	var err error
+	r.Group, r.OAuth2Map, err = TenantCosts(fleetRounds)
+	return r, errors.Join(append(errs[:], err)...)
 }

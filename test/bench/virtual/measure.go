@@ -81,8 +81,6 @@ type Group struct {
 	Measures []Measure
 }
 
-const pastExpiry = "Down for 2 min past expiry"
-
 // Groups lists every measure.
 var Groups = []Group{
 	{"Waits and failed requests", []Measure{
@@ -105,7 +103,7 @@ var Groups = []Group{
 	{"Calls to a failing issuer: 1,000 callers, and in brackets one", []Measure{
 		{Scenario: "Down from the start", Unit: "calls", Target: "as for one", take: func(r Result) Figure { return asForOne(r.crowd.atStart, r.one.atStart) }},
 		{Scenario: "Down while the token lasts", Unit: "calls", Target: "as for one", take: func(r Result) Figure { return asForOne(r.crowd.beforeExpiry, r.one.beforeExpiry) }},
-		{Scenario: pastExpiry, Unit: "calls", Target: "as for one", take: func(r Result) Figure { return asForOne(r.crowd.afterExpiry, r.one.afterExpiry) }},
+		{Scenario: "Down for 2 min past expiry", Unit: "calls", Target: "one in 5 s", take: func(r Result) Figure { return onePerFiveSeconds(r.crowd.afterExpiry, r.one.afterExpiry) }},
 	}},
 }
 
@@ -124,6 +122,11 @@ func outage(minutes int, target string) Measure {
 		share := r.Outages[minutes]
 		return Figure{share, fmt.Sprintf("%.0f%%", share), share == 0}
 	}}
+}
+
+// onePerFiveSeconds allows for a call at both ends of the aftermath.
+func onePerFiveSeconds(crowd, one int) Figure {
+	return Figure{float64(crowd), fmt.Sprintf("%d (%d)", crowd, one), crowd <= int(aftermath/(5*time.Second))+1}
 }
 
 // asForOne allows for backoff being random, which makes two runs with the same

@@ -22,17 +22,21 @@ func TestCredfreshMeetsItsTargets(t *testing.T) {
 	r := Run(t, library.Credfresh)
 	for _, group := range Groups {
 		for _, m := range group.Measures {
-			if figure, _ := m.Of(r); m.Target != "" && m.Scenario != pastExpiry {
+			if figure, _ := m.Of(r); m.Target != "" {
 				assert.True(t, figure.OnTarget, "%s, %s: %s, and the target is %s", m.Scenario, m.Unit, figure.Text, m.Target)
 			}
 		}
 	}
 	assert.GreaterOrEqual(t, r.Outages.Survived(), 19)
 	assert.Positive(t, r.Outages[LongestOutage], "no library can outlast an outage longer than its margin")
+}
 
-	// Here a crowd causes more calls than a lone poller, and the limit is one
-	// in 5 seconds. The retries of the first 30 seconds may add one or two.
-	assert.LessOrEqual(t, r.crowd.afterExpiry, int(aftermath/(5*time.Second))+2)
+func TestGroupMeetsItsTargets(t *testing.T) {
+	t.Parallel()
+	r := runTenants(t, Tenants{Count: TenantCounts[0], Ours: true}, groupTokens)
+	t.Logf("%+v", r)
+	assert.Equal(t, [4]bool{true, true, true, true}, r.OnTarget())
+	assert.Positive(t, r.FailedIn25, "no library can outlast an outage longer than its margin")
 }
 
 // x/oauth2 renews 10 seconds before expiry and never retries, so its figures
