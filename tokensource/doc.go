@@ -8,7 +8,8 @@
 //	client := &http.Client{Transport: &tokensource.Transport{Renewer: renewer}}
 //
 // Start with [New], then use [Transport] for HTTP or [Renewer.Do] for any
-// other client. The defaults suit most programs, and the options can wait.
+// other client. [Group] keeps many tenants' tokens. The defaults suit most
+// programs, and the options can wait.
 //
 // # Renewal
 //
@@ -20,11 +21,15 @@
 // # Errors
 //
 // What cannot be renewed ends in an [*ExpiredTokenError], which says what the
-// person should do. [IsFatal] tells a loop when to stop. An error ends the
-// call and not the Renewer: later calls succeed once the cause is gone.
+// person should do. [IsFatal] tells a job when to stop, and [IsOutage] tells a
+// service when to carry on. An error ends the call and not the Renewer: later
+// calls succeed once the cause is gone.
 //
-// # Writing a Source
+// # Writing a Source or an adapter
 //
-// Fetch once and return. Leave caching, retries and locking to the Renewer,
-// and mark errors as [Source] describes.
+// A Source fetches once, and marks its errors as [Source] describes. [Derive],
+// [IssuerError], [Logger], [Schedule] and [DelayClose] are for Sources alone.
+//
+// An adapter puts the token on a request with [Renewer.Begin] and [Call.Report],
+// or on an open connection with [Renewer.Watch].
 package tokensource

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,30 +12,65 @@ import (
 )
 
 var (
-	goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
-	link    = regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)\s]+))?\)`)
-	fenced  = regexp.MustCompile("(?s)```.*?```")
-	heading = regexp.MustCompile(`(?m)^#+ (.*)`)
-	dropped = regexp.MustCompile(`[^\w -]`)
+	codeBlock = regexp.MustCompile("(?s)```(go|diff)\n(.*?)```")
+	link      = regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)\s]+))?\)`)
+	fenced    = regexp.MustCompile("(?s)```.*?```")
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)`)
+	dropped   = regexp.MustCompile(`[^\w -]`)
 )
 
-// squeeze drops the indentation and alignment, which depend on what is around a line.
-func squeeze(line string) string { return strings.Join(strings.Fields(line), " ") }
+// squeeze drops blank lines, and the indentation and alignment that depend on
+// what is around a block. Each line that is left begins and ends with a newline.
+func squeeze(code string) string {
+	var text strings.Builder
+	for line := range strings.Lines(code) {
+		if words := strings.Fields(line); len(words) > 0 {
+			text.WriteString("\n" + strings.Join(words, " "))
+		}
+	}
+	return text.String() + "\n"
+}
 
-func TestEachLineOfASnippetIsCompiledSomewhere(t *testing.T) {
-	compiled := map[string]bool{}
-	for _, source := range files(t, ".go") {
-		for line := range strings.Lines(source) {
-			compiled[squeeze(line)] = true
+// afterDiff returns the lines that a diff leaves.
+func afterDiff(diff string) string {
+	var text strings.Builder
+	for line := range strings.Lines(diff) {
+		if !strings.HasPrefix(line, "-") {
+			text.WriteString(strings.TrimPrefix(line, "+"))
+		}
+	}
+	return text.String()
+}
+
+func TestEachSnippetIsOneBlockOfACompiledFile(t *testing.T) {
+	var compiled []string
+	for path, source := range files(t, ".go") {
+		if !strings.Contains(path, "testdata/") {
+			compiled = append(compiled, squeeze(source))
 		}
 	}
 	for path, manual := range files(t, ".md") {
-		for _, block := range goBlock.FindAllStringSubmatch(manual, -1) {
-			for line := range strings.Lines(block[1]) {
-				assert.True(t, compiled[squeeze(line)], "%s: no Go file has the line %q", path, squeeze(line))
+		for _, block := range codeBlock.FindAllStringSubmatch(manual, -1) {
+			snippet := block[2]
+			if block[1] == "diff" {
+				snippet = afterDiff(snippet)
+			}
+			for hunk := range strings.SplitSeq(squeeze(snippet), "@@\n") {
+				found := slices.ContainsFunc(compiled, func(source string) bool { return strings.Contains(source, "\n"+strings.TrimPrefix(hunk, "\n")) })
+				assert.True(t, found, "%s: no Go file has this block:%s", path, hunk)
 			}
 		}
 	}
+}
+
+func TestTheManualStaysShort(t *testing.T) {
+	words := 0
+	for path, manual := range files(t, ".md") {
+		if path == "README.md" || strings.HasPrefix(path, "docs/") {
+			words += len(strings.Fields(manual))
+		}
+	}
+	assert.Less(t, words, 20_000, "move reference detail into doc comments")
 }
 
 func TestLinksBetweenManualsLeadSomewhere(t *testing.T) {
