@@ -27,6 +27,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 		"./tokensource/oauth":            {oauth},
 		"./tokensource/share":            nil,
 		"./tokensource/share/redisstore": {redis},
+		"./tokensource/sqlauth":          nil,
 		"./tokensource/tokentest":        nil,
 	} {
 		deps := strings.Join(goList(t, pkg, "-deps"), "\n")
