@@ -23,6 +23,6 @@ func (s clientCredentials) Token(ctx context.Context) (tokensource.Token[string]
 	if !s.config.Params.Has("grant_type") {
 		form.Set("grant_type", "client_credentials")
 	}
-	got, err := s.request(ctx, grant{form: form})
+	got, err := s.request(ctx, form)
 	return got.access.token(s.config.Hint), err
 }

@@ -29,15 +29,6 @@ type endpoint struct {
 	styles    styleProbe
 }
 
-// A grant is what a token request offers the issuer.
-type grant struct {
-	form       url.Values
-	beforeSend func() error // may stop each post; optional
-}
-
-// personal reports whether g is a person's login, which a post may use up.
-func (g grant) personal() bool { return g.form.Has("refresh_token") }
-
 func newEndpoint(c Config) *endpoint {
 	c.TokenURL = strings.TrimSpace(c.TokenURL)
 	c.ClientID, c.ClientSecret = strings.TrimSpace(c.ClientID), strings.TrimSpace(c.ClientSecret)
@@ -57,21 +48,14 @@ func (e *endpoint) Format(f fmt.State, _ rune) { e.config.Format(f, 'v') }
 
 // request asks for a token, in each style that the issuer might take. A reply
 // can hold a refresh token even when there is an error.
-func (e *endpoint) request(ctx context.Context, g grant) (reply, error) {
-	form, err := e.form(g.form)
+func (e *endpoint) request(ctx context.Context, grant url.Values) (reply, error) {
+	form, err := e.form(grant)
 	if err != nil {
 		return reply{}, err
 	}
+	personal := grant.Has("refresh_token") // a person's login, which a post may use up
 	var best *replyError
 	for _, style := range e.styles.order() {
-		if g.beforeSend != nil {
-			if err := g.beforeSend(); err != nil {
-				if best != nil {
-					err = fmt.Errorf("%w; then %w", best, err)
-				}
-				return reply{}, err
-			}
-		}
 		got, err := e.post(ctx, form, style)
 		var denial *replyError
 		switch {
@@ -80,22 +64,22 @@ func (e *endpoint) request(ctx context.Context, g grant) (reply, error) {
 			return got, nil
 		case !errors.As(err, &denial):
 			return got, err
-		case !denial.saidNo(), got.refreshToken != "", g.personal() && denial.blamesGrant():
+		case !denial.saidNo(), got.refreshToken != "", personal && denial.blamesGrant():
 			// Another post could send a refresh token that this one has used up.
-			return got, denial.mark(g.personal(), e.config.Hint)
+			return got, denial.mark(personal, e.config.Hint)
 		case best == nil, best.blamesClient() && !denial.blamesClient():
 			best = denial // the style that got furthest has the real reason
 		}
 	}
-	return reply{}, best.mark(g.personal(), e.config.Hint)
+	return reply{}, best.mark(personal, e.config.Hint)
 }
 
 // form adds the Config's fields to those of a grant.
-func (e *endpoint) form(fields url.Values) (url.Values, error) {
+func (e *endpoint) form(grant url.Values) (url.Values, error) {
 	if e.configErr != nil {
 		return nil, e.configErr
 	}
-	form := maps.Clone(fields)
+	form := maps.Clone(grant)
 	if len(e.config.Scopes) > 0 {
 		form.Set("scope", strings.Join(e.config.Scopes, " "))
 	}

@@ -44,11 +44,11 @@ func (s *tokenExchange) Token(ctx context.Context) (tokensource.Token[string], e
 	if subject = trim(subject); subject == "" {
 		return none, errors.New("the subject token is empty") // as a file is while it is rewritten
 	}
-	got, err := s.request(ctx, grant{form: url.Values{
+	got, err := s.request(ctx, url.Values{
 		"grant_type":         {"urn:ietf:params:oauth:grant-type:token-exchange"},
 		"subject_token":      {subject},
 		"subject_token_type": {s.subjectType},
-	}})
+	})
 	// Issuers say the same of an expired subject as of a malformed request.
 	var denial *replyError
 	if errors.As(err, &denial) && denial.saidNo() && !denial.blamesConfig() {

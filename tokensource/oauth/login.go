@@ -21,12 +21,14 @@ import (
 // well, so the Source needs no [share.Source] around it. Give each Renewer a
 // Source of its own; those of one login may ask for different scopes.
 //
-// A refresh token is sent under the store's lock, only once it has been marked
-// there as in use, and only while half of the fetch timeout is left. The reply
-// is awaited and saved even if the fetch is cancelled, so close the Renewer
-// before the process exits. If saving fails, the Source keeps the new token
-// and tries again each second: for 5 seconds within the fetch, and then, with
-// a warning, in the background. It sends nothing more until it has saved.
+// A refresh token is sent under the store's lock, and only once it has been
+// marked there as in use. The reply is awaited for a minute, or to the end of a
+// longer fetch timeout, and saved even if the fetch has been given up. The
+// Renewer's Close waits for that, so call it before the process exits.
+//
+// If saving fails, the Source keeps the new token and tries again each second:
+// for 5 seconds within the fetch, and then, with a warning, in the background.
+// It sends nothing more until it has saved.
 //
 // Other processes leave a marked token alone until 30 seconds before their
 // access token expires, or the last 30% of a life under 100 seconds. Then, or
@@ -57,7 +59,6 @@ type login struct {
 	// turn is a lock that can be waited for under a context. It covers the rest.
 	turn    chan struct{}
 	unsaved *reservation // one whose outcome the store has yet to be told
-	awaited mark         // another's, whose holder has had its chance to save
 }
 
 func newLogin(c Config, store loginStore) *login {
@@ -88,10 +89,6 @@ func (l *login) Token(ctx context.Context) (tokensource.Token[string], error) {
 // answer returns an access token. One that is stored, usable and newer than the
 // last answer does not depend on the refresh lock.
 func (l *login) answer(ctx context.Context) (access, error) {
-	var sendBy time.Time
-	if deadline, ok := ctx.Deadline(); ok {
-		sendBy = deadline.Add(-time.Until(deadline) / 2)
-	}
 	r, err := l.store.read(ctx)
 	if err != nil {
 		return access{}, err
@@ -100,7 +97,7 @@ func (l *login) answer(ctx context.Context) (access, error) {
 	stored.cached = true
 	switch stage := stored.stage(ctx); {
 	case stage == expired, stored.Token == last.Token, !stored.FetchedAt.After(last.FetchedAt):
-		return l.renew(ctx, sendBy, func() {})
+		return l.renew(ctx, func() {})
 	case stage == fresh:
 		return stored, nil
 	}
@@ -109,7 +106,7 @@ func (l *login) answer(ctx context.Context) (access, error) {
 	defer cancel()
 	limit := time.AfterFunc(renewalWait, cancel)
 	defer limit.Stop()
-	got, err := l.renew(waitCtx, sendBy, func() { limit.Stop() })
+	got, err := l.renew(waitCtx, func() { limit.Stop() })
 	if err != nil && waitCtx.Err() != nil && stored.stage(ctx) != expired {
 		return stored, nil
 	}
@@ -117,7 +114,7 @@ func (l *login) answer(ctx context.Context) (access, error) {
 }
 
 // renew takes the turn and the refresh lock, and calls locked once it has both.
-func (l *login) renew(ctx context.Context, sendBy time.Time, locked func()) (got access, err error) {
+func (l *login) renew(ctx context.Context, locked func()) (got access, err error) {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
@@ -130,8 +127,8 @@ func (l *login) renew(ctx context.Context, sendBy time.Time, locked func()) (got
 	lockErr := l.store.lock(ctx, func(ctx context.Context) {
 		locked()
 		var outdated bool
-		if got, outdated, err = l.refresh(ctx, sendBy); outdated {
-			got, _, err = l.refresh(ctx, sendBy)
+		if got, outdated, err = l.refresh(ctx); outdated {
+			got, _, err = l.refresh(ctx)
 		}
 	})
 	return got, cmp.Or(lockErr, err)
@@ -140,7 +137,7 @@ func (l *login) renew(ctx context.Context, sendBy time.Time, locked func()) (got
 // refresh redeems the refresh token, unless another process has just stored an
 // access token. outdated reports that it failed and the store has had another
 // refresh token put in it meanwhile. It needs the refresh lock.
-func (l *login) refresh(ctx context.Context, sendBy time.Time) (got access, outdated bool, err error) {
+func (l *login) refresh(ctx context.Context) (got access, outdated bool, err error) {
 	var (
 		last       = l.last.Load()
 		stored     access
@@ -160,7 +157,7 @@ func (l *login) refresh(ctx context.Context, sendBy time.Time) (got access, outd
 	case err == nil && reserved == nil:
 		return stored, false, nil
 	case err == nil:
-		if got, outdated, err = l.redeem(ctx, reserved, sendBy); err == nil || outdated {
+		if got, outdated, err = l.redeem(ctx, reserved); err == nil || outdated {
 			return got, outdated, err
 		}
 	case reserved != nil:

@@ -21,32 +21,24 @@ const (
 	saveWait = 5 * time.Second
 )
 
-var errTooLate = errors.New("the refresh token was not sent, because too little of the fetch timeout was left to wait for a reply")
-
-// redeem exchanges a reserved refresh token and saves the outcome.
-//
-// A Renewer's Close waits for a fetch only until its deadline, so nothing is
-// sent after sendBy, if that is set, or once ctx has ended. After sending, the
-// end of ctx stops nothing: to hang up would be to lose the new token.
-func (l *login) redeem(ctx context.Context, res *reservation, sendBy time.Time) (got access, outdated bool, err error) {
+// redeem exchanges a reserved refresh token and saves the outcome. Once it has
+// begun, the end of ctx stops nothing, since to hang up would be to lose the new
+// token, and the Renewer's Close waits for it, even past the fetch timeout.
+func (l *login) redeem(ctx context.Context, res *reservation) (got access, outdated bool, err error) {
+	done, err := tokensource.DelayClose(ctx)
+	if err == nil {
+		defer done()
+		err = l.awaitHolder(ctx, res)
+	}
 	timeout := replyTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = max(timeout, time.Until(deadline))
 	}
-	detached := context.WithoutCancel(ctx)
-	if err = l.awaitHolder(ctx, res); err == nil {
-		requestCtx, cancel := context.WithTimeout(detached, timeout)
+	ctx = context.WithoutCancel(ctx)
+	if err == nil {
+		requestCtx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		res.reply, err = l.request(requestCtx, grant{
-			form: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {res.token}},
-			beforeSend: func() error {
-				if !sendBy.IsZero() && time.Now().After(sendBy) {
-					return errTooLate
-				}
-				l.awaited = mark{} // its holder gets a new chance before each later attempt
-				return ctx.Err()
-			},
-		})
+		res.reply, err = l.request(requestCtx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {res.token}})
 	}
 	if errors.Is(err, tokensource.ErrExpiredToken) {
 		res.earlier = mark{} // a dead token needs no guarding
@@ -54,10 +46,10 @@ func (l *login) redeem(ctx context.Context, res *reservation, sendBy time.Time) 
 
 	l.unsaved = res
 	limit := time.Now().Add(saveWait)
-	replaced, saveErr := l.save(detached)
+	replaced, saveErr := l.save(ctx)
 	for saveErr != nil && res.rotated() && time.Now().Before(limit) {
 		time.Sleep(saveGap)
-		replaced, saveErr = l.save(detached)
+		replaced, saveErr = l.save(ctx)
 	}
 	if saveErr != nil {
 		message := "could not save the refresh and will keep trying"

@@ -246,31 +246,21 @@ func assertStoreIsCurrent(t *testing.T, i *issuer, d *disk) {
 	})
 }
 
-func TestATakeoverThatOutlastsItsFetchRedeemsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		i, d := loggedIn(t)
-		abandonMark(t, i, d)
-		p := join(t, i, d, tokensource.WithFetchTimeout(time.Second), tokensource.WithRetryBudget(0))
-		require.Error(t, p.call(i))
-		require.NoError(t, p.Close())
-		time.Sleep(time.Minute)
-		assert.Zero(t, i.requests())
-	})
-}
-
-func TestASecondStyleIsNotTriedTooLate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		i, d := loggedIn(t)
-		i.answerWith(func(w http.ResponseWriter, req *http.Request) {
-			time.Sleep(58 * time.Second)
-			i.answerWith(nil)
-			answer(http.StatusUnauthorized, "")(w, req)
+func TestCloseWaitsForARefreshThatOutlastsItsFetch(t *testing.T) {
+	for _, takeover := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			i, d := loggedIn(t)
+			if takeover {
+				abandonMark(t, i, d)
+			}
+			i.beforeReplying(func() { time.Sleep(50 * time.Second) })
+			p := join(t, i, d, tokensource.WithFetchTimeout(time.Second), tokensource.WithRetryBudget(0))
+			require.Error(t, p.call(i))
+			require.NoError(t, p.Close())
+			atExit := d.get()
+			time.Sleep(2 * time.Minute)
+			assert.Equal(t, atExit, d.get())
+			assertStoreIsCurrent(t, i, d)
 		})
-		config := i.config()
-		config.ClientSecret = "s"
-		err := failure(t, start(t, oauth.StoredLogin(config, d, key)))
-		require.ErrorContains(t, err, "401")
-		assert.False(t, tokensource.IsFatal(err))
-		assert.Equal(t, 1, i.requests())
-	})
+	}
 }

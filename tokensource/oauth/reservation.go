@@ -46,10 +46,10 @@ func (l *login) reserve(r *record, best stage) (*reservation, error) {
 // The age of that mark proves nothing, since the store may have been failing
 // for everyone. Only now that it has taken a write is it known to work.
 //
-// The wait goes on past the deadline of ctx, and then counts for the next
-// fetch. Otherwise a short fetch timeout would never get past a mark.
+// The wait goes on past the deadline of ctx, or a short fetch timeout would
+// never get past a mark.
 func (l *login) awaitHolder(ctx context.Context, res *reservation) error {
-	if res.earlier.By == "" || res.earlier.By == l.awaited.By && res.earlier.Since.Equal(l.awaited.Since) {
+	if res.earlier.By == "" {
 		return nil
 	}
 	for range takeoverWait / saveGap {
@@ -66,6 +66,5 @@ func (l *login) awaitHolder(ctx context.Context, res *reservation) error {
 			return fmt.Errorf("%v: another process is refreshing it", l.store)
 		}
 	}
-	l.awaited = res.earlier
 	return nil
 }
