@@ -156,5 +156,5 @@ func TestWaitForAzEndsWithTheContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	_, err := cli.Azure(cli.AzureOptions{}).Token(ctx)
-	requireFailure(t, err, "passing", "an earlier run of az")
+	requireFailure(t, err, "transient", "an earlier run of az")
 }

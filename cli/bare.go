@@ -10,11 +10,19 @@ import (
 const distinctive = 20
 
 var (
-	// RFC 6750's alphabet, and the separators that some issuers add to it.
+	// What a header can carry, less a prompt, which ends in a colon.
+	loneShape = regexp.MustCompile(`^[!-~]*[!-9;-~]$`)
+	// Among notices: RFC 6750's alphabet, and the separators that some issuers add to it.
 	tokenShape = regexp.MustCompile(`^[\w.~+/:|!*$@%-]*[\w~+/*$-]\.*=*$`)
 
-	// What has that shape and is a word, a status, a rule or an address.
-	notToken = regexp.MustCompile(`(?i)^(?:[a-z]{1,15}\.*|\d{1,7}|n/a|AADSTS\d+|[^a-z\d]+)$|://`)
+	shortWord = regexp.MustCompile(`(?i)^(?:[a-z]{1,15}[.!?]*|\d{1,7}%?)$`)
+	// An error's number, a rule, an assignment, or the "{}" that stands for an object.
+	notToken = regexp.MustCompile(`(?i)^(?:AADSTS\d+|[^a-z\d]+|\w*(?:token|secret|key|password)=[^=&;][^&;]*)$|\{\}`)
+	// What a script prints for a value that it lacks or hides.
+	placeholder = regexp.MustCompile(`^(?:\$?[\[({].*[\])}]|\$[A-Z_]+|%\w+%|System\.[A-Z][A-Za-z.]+(?:\[\])?|` +
+		`(?i:n/a|x+|(?:your|insert|replace|change)[_-][a-z_-]+))$`)
+	// A URL is a credential only if it is signed, and is otherwise a page to visit.
+	signedURL = regexp.MustCompile(`(?i)[?&][\w-]*sig(?:nature)?=`)
 
 	complaint = regexp.MustCompile(`(?i)error|invalid|expired|denied|unauthori|unauthent|unavailable|required|failed|failure|forbidden|logged|not.?found`)
 	errorLine = regexp.MustCompile(`(?i)^\W*(?:error|fatal|panic|traceback)\b|^-----BEGIN|^<|^\W*(?:\w+ ){0,2}(?:failed|denied)\b`)
@@ -36,10 +44,13 @@ func bareToken(stdout string) (string, error) {
 			return "", errComplaint
 		}
 		word := strings.TrimPrefix(unquote(line), "Bearer ")
-		switch {
-		case !tokenShape.MatchString(word), notToken.MatchString(word):
-		case len(word) < 64 && complaint.MatchString(word):
-		case len(printed) > 1 && (len(word) < distinctive || reference.MatchString(word)):
+		switch lone := len(printed) == 1; {
+		case lone && shortWord.MatchString(word):
+			return "", errShortWord
+		case lone && placeholder.MatchString(word) && !notToken.MatchString(word):
+			return "", errPlaceholder
+		case !couldBeToken(word):
+		case !lone && !standsOut(word):
 		case found != "" && found != word:
 			return "", errSeveral
 		default:
@@ -50,6 +61,22 @@ func bareToken(stdout string) (string, error) {
 		return "", errProse
 	}
 	return found, nil
+}
+
+func couldBeToken(word string) bool {
+	switch {
+	case !loneShape.MatchString(word), notToken.MatchString(word), placeholder.MatchString(word):
+		return false
+	case strings.Contains(word, "://"):
+		return signedURL.MatchString(word)
+	default:
+		return len(word) >= 64 || !complaint.MatchString(word)
+	}
+}
+
+// standsOut reports whether word can be told from the notices around it.
+func standsOut(word string) bool {
+	return len(word) >= distinctive && (tokenShape.MatchString(word) && !reference.MatchString(word) || signedURL.MatchString(word))
 }
 
 func unquote(s string) string {

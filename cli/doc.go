@@ -18,9 +18,11 @@
 //
 // # Errors
 //
-// A login that is missing or has lapsed is a [*tokensource.ExpiredTokenError]
-// that says what to run. A wrong scope or argument, or a command that cannot
-// start, is [tokensource.Permanent]. Any other failure is passing.
+// A failure is judged by what the command says, whichever tool it is. A login
+// that is over, or advice to log in, is a [*tokensource.ExpiredTokenError] that
+// says what to run. A denied permission, a wrong scope or argument, or a command
+// that cannot start is [tokensource.Permanent]. Any other failure is transient,
+// and is blamed on the network only if the command could not reach its server.
 //
 // An error quotes a little of standard error, with secrets masked. It never
 // quotes standard output or the arguments.

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
-	"strings"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/aadsts"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -23,11 +21,10 @@ const (
 	exitConfig       = 78
 )
 
-var loginCommand = regexp.MustCompile(`\b(?:az|azd auth|aws(?: sso)?|gcloud auth(?: application-default)?) login\b`)
-
 // failed describes and marks the failure of a command that ran to its end.
-func (p Program) failed(exit *exec.ExitError, out output) error {
-	found, said := diagnose(out)
+// worked says that it has given a token before.
+func (p Program) failed(exit *exec.ExitError, out output, worked bool) error {
+	found := diagnose(out, true)
 	switch code := exit.ExitCode(); {
 	case code == 126, code == 127: // a shell, env or the loader could not run something
 		found.class = misconfigured
@@ -35,10 +32,10 @@ func (p Program) failed(exit *exec.ExitError, out output) error {
 		found.class = misconfigured
 	case code == exitNoPermission:
 		found.class = ended
-	case code == exitTemporary && found.class != throttled:
-		found.class = passing
+	case code == exitTemporary && found.class != throttled && found.class != unreachable:
+		found.class = transient
 	}
-	return p.mark(fmt.Errorf("%s failed (%w)%s", p.base(), exit, said), found, out)
+	return p.mark(fmt.Errorf("%s failed (%w)%s", p.base(), exit, found.quote), found, out, worked)
 }
 
 // unreadable marks the error from reading a successful command's output.
@@ -56,71 +53,34 @@ func (p Program) unreadable(err error, out output, worked bool) error {
 	if !errors.As(err, new(replyError)) {
 		return fmt.Errorf("reading the output of %s: %w", p.base(), err)
 	}
-	found, said := diagnose(out)
-	if found.pattern == nil && !worked {
+	found := diagnose(out, worked)
+	if !found.placed() && !worked {
 		found.class = misconfigured
 	}
-	return p.mark(fmt.Errorf("%s %w%s", p.base(), err, said), found, out)
+	return p.mark(fmt.Errorf("%s %w%s", p.base(), err, found.quote), found, out, worked)
 }
 
-// diagnose returns the symptom that out shows, if any, and the words to quote,
-// ready to append to a message.
-func diagnose(out output) (symptom, string) {
-	for _, s := range symptoms {
-		if at := s.pattern.FindStringIndex(out.stderr); at != nil {
-			return s, ": " + lineAround(out.stderr, at[0])
-		}
-	}
-	// Some commands report failure on stdout, which may be searched but, an
-	// error's number apart, not quoted.
-	stdout := out.stdout[:min(len(out.stdout), keptStderr)]
-	said := redact.Tail(out.stderr, maxQuote)
-	if at := aadstsNumber.FindStringIndex(out.stderr); at != nil {
-		said = lineAround(out.stderr, at[0])
-	} else {
-		said = strings.TrimSpace(aadstsNumber.FindString(stdout) + " " + said)
-	}
-	if said != "" {
-		said = ": " + said
-	}
-	for _, s := range symptoms {
-		if s.pattern.FindStringIndex(stdout) != nil {
-			return s, said
-		}
-	}
-	return symptom{}, said
-}
-
-// lineAround quotes the line of text that holds the byte at i.
-func lineAround(text string, i int) string {
-	start := max(strings.LastIndexByte(text[:i], '\n')+1, i-maxQuote/2)
-	line, _, _ := strings.Cut(text[start:], "\n")
-	return strings.TrimSuffix(redact.Head(strings.TrimPrefix(line, "ERROR: "), maxQuote), ".")
-}
-
-func (p Program) mark(err error, found symptom, out output) error {
-	switch found.class {
-	case throttled:
+func (p Program) mark(err error, found diagnosis, out output, worked bool) error {
+	logIn := p.loginHint(found.hint, out.stderr)
+	switch class := found.class; {
+	case found.entra.Meaning != aadsts.Unknown && class == entraClasses[found.entra.Meaning]: // no exit code overruled it
+		return found.entra.Mark(err, logIn)
+	case class == throttled:
 		return tokensource.RetryAfter(err, throttlePause)
-	case misconfigured:
+	case class == unreachable, class == untrusted && worked: // as behind a captive portal
+		return &networkError{err}
+	case class == misconfigured, class == untrusted:
 		return tokensource.Permanent(err)
-	case ended:
-		return &tokensource.ExpiredTokenError{Err: err, Hint: p.advice(found, out)}
+	case class == ended:
+		return &tokensource.ExpiredTokenError{Err: err, Hint: logIn}
 	default:
 		return err
 	}
 }
 
-// advice says what to do about a login that has ended.
-func (p Program) advice(found symptom, out output) string {
-	logIn := p.hint()
-	if command := loginCommand.FindString(out.stderr); logIn == "" && command != "" {
-		logIn = fmt.Sprintf("run %q", command)
-	}
-	switch found.hint {
-	case hintAssertion, hintSecret, hintCertificate: // the same login again would not help
-		return strings.TrimSuffix(found.hint+"; "+logIn, "; ")
-	default:
-		return cmp.Or(p.Hint, found.hint, logIn, "log in again")
-	}
-}
+// A networkError is a [net.Error], so that a Renewer advises checking the network.
+type networkError struct{ error }
+
+func (e *networkError) Unwrap() error { return e.error }
+func (*networkError) Timeout() bool   { return false }
+func (*networkError) Temporary() bool { return true }

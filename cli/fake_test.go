@@ -90,7 +90,7 @@ func classOf(err error) string {
 	case tokensource.IsFatal(err):
 		return "permanent"
 	default:
-		return "passing"
+		return "transient"
 	}
 }
 

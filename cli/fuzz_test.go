@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func FuzzDiagnose(f *testing.F) {
 	seed(f, "testdata/failures/*/*.txt")
 	f.Fuzz(func(t *testing.T, stderr []byte) {
 		const marker = "ya29.4Xq9Lm2Zr7Vb1Nc8Kd3Wf6"
-		_, said := diagnose(output{stderr: maskStderr(plainText(stderr)+" "+marker, "", nil)})
+		said := diagnose(output{stderr: maskStderr(plainText(stderr)+" "+marker, "", nil)}, true).quote
 		assert.NotContains(t, said, marker)
 		assert.NotContains(t, said, "\n")
 		assert.True(t, utf8.ValidString(said))
@@ -67,10 +68,9 @@ func TestEverySymptomHasASample(t *testing.T) {
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
-		found, _ := diagnose(output{stderr: string(content)})
-		shown[found] = true
+		shown[diagnose(output{stderr: maskStderr(string(content), "", nil)}, true).symptom] = true
 	}
-	for _, s := range symptoms {
+	for _, s := range slices.Concat(symptoms, likelySymptoms) {
 		assert.True(t, shown[s], "%v", s.pattern)
 	}
 }

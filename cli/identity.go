@@ -45,7 +45,7 @@ func (p *pin) hold(who identity) identity {
 // fetch runs program and returns its token, if that is the pinned identity's.
 // An identity that whose refuses is not pinned.
 func (p *pin) fetch(ctx context.Context, program Program, whose func(reply) (identity, error)) (tokensource.Token[string], error) {
-	out, err := program.run(ctx)
+	out, err := program.run(ctx, p.get() != nil)
 	if err != nil {
 		return tokensource.Token[string]{}, err
 	}

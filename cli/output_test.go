@@ -70,6 +70,37 @@ func TestBareTokenIsReadThroughNoise(t *testing.T) {
 	}
 }
 
+func TestALoneLineWithNoSpaceIsAToken(t *testing.T) {
+	for _, want := range []string{
+		"db.example.test:5432/?Action=connect&DBUser=app&X-Amz-Signature=ab12",
+		"sv=2022-11-02&ss=b&se=2099-07-01T11%3A00%3A00Z&sp=r&sig=ab12%2Bcd%3D",
+		"https://files.example.test/a?sp=r&sig=ab12", "p@ss#w0rd,(x);^!", "$2a$10$N9qo8uLOickgx2ZMRZoMye", "aKey==",
+	} {
+		for _, printed := range []string{want, want + "\r\n", "\ufeff'" + want + "'\n\n"} {
+			token, err := printing(t, printed)
+			require.NoError(t, err, printed)
+			assert.Equal(t, want, token.Value)
+		}
+	}
+}
+
+func TestALoneLineThatIsNoTokenSaysWhy(t *testing.T) {
+	for says, outputs := range map[string][]string{
+		"access_token of a JSON object": {"hunter", "123456", "undefined"},
+		"placeholder":                   {"${TOKEN}", "$TOKEN", "%TOKEN%", "{{token}}", "[REDACTED]", "(null)", "N/A", "your-token-here", "System.Object[]"},
+		"not a token":                   {"Password:", "********", "<nil>", "[]", "https://login.example.test/authorize?client_id=7", "caf\u00e9-1234"},
+		"ConvertFrom-SecureString": {
+			"System.Security.SecureString\r\n", "Token     : System.Security.SecureString\r\nType      : Bearer",
+			`{"Token":"System.Security.SecureString"}`, "{\r\n  \"Token\": {\r\n    \"Length\": 2048\r\n  }\r\n}",
+		},
+	} {
+		for _, printed := range outputs {
+			_, err := printing(t, printed)
+			requireFailure(t, err, "permanent", says)
+		}
+	}
+}
+
 func TestUnknownFieldsAndPromptsChangeNothing(t *testing.T) {
 	token, err := printing(t, `Code: {"status":200,"credential":"x","tenant":{"id":1},"token":{"token":"no"},"error":null,"access_token":"A","expires_on":4086586800}`)
 	require.NoError(t, err)
@@ -134,14 +165,14 @@ func TestWhatIsNotATokenIsAnError(t *testing.T) {
 	}
 }
 
-func TestBadOutputIsPassingOnceTheCommandHasWorked(t *testing.T) {
+func TestBadOutputIsTransientOnceTheCommandHasWorked(t *testing.T) {
 	tool := newFakeTool(t, "helper")
 	source := cli.Command("helper")
 	tool.prints(secret)
 	fetch(t, source)
 	tool.prints("<html>Back soon</html>")
 	_, err := source.Token(t.Context())
-	requireFailure(t, err, "passing", "helper printed an error message, a web page")
+	requireFailure(t, err, "transient", "helper printed an error message, a web page")
 }
 
 func TestExpiresIn(t *testing.T) {

@@ -19,7 +19,18 @@ import (
 //   - a bare token on a line of its own.
 //
 // Notices, colour codes, a byte-order mark and unknown fields are ignored. A
-// sentence, an error object or broken JSON is an error.
+// sentence, an error object, broken JSON or two different tokens is an error.
+//
+// A lone line with no space is a token, unless it is a word of up to 15 letters,
+// a number of up to 7 digits, an unsigned URL, an assignment, a complaint such
+// as access_denied or a placeholder such as ${TOKEN}. Among other lines, a token
+// is 20 or more of the letters, digits and _.~+/:|!*$@%- with any = at its end,
+// and is no GUID or path; or it is a signed query. Print JSON for any other.
+//
+// Only expiresOn may be in local time. In the hour that repeats when the clocks
+// go back, the reading nearer a JWT's exp is used, or else the first that is
+// still to come. A local time that is past, or further off than the JWT's whole
+// life, shows that the tool is in another zone, and exp is used then.
 func Command(name string, args ...string) tokensource.Source[string] {
 	return Program{Path: name, Args: args}.Source()
 }
@@ -42,7 +53,7 @@ type Program struct {
 	Name string
 
 	// Hint says what the person should do when the login has ended, such as
-	// `run "vault login"`. The default suits az, azd, gcloud and aws.
+	// `run "vault login"`. The default is the command that the tool advises.
 	Hint string
 
 	// Interactive gives the command this process's standard input and shows
@@ -80,7 +91,7 @@ func newSource[T any](p Program, read func(output) (tokensource.Token[T], error)
 	p.Args, p.Env = slices.Clone(p.Args), slices.Clone(p.Env)
 	var worked atomic.Bool
 	return named[T]{cmp.Or(p.Name, p.base()), func(ctx context.Context) (tokensource.Token[T], error) {
-		out, err := p.run(ctx)
+		out, err := p.run(ctx, worked.Load())
 		if err != nil {
 			return tokensource.Token[T]{}, err
 		}

@@ -22,15 +22,18 @@ type replyError string
 func (e replyError) Error() string { return string(e) }
 
 const (
-	errNothing     replyError = "printed nothing"
-	errProse       replyError = "printed text that is not a token"
-	errComplaint   replyError = "printed an error message, a web page or a key, which is not a token"
-	errBrokenJSON  replyError = "printed broken JSON"
-	errErrorObject replyError = "printed an error object"
-	errNoToken     replyError = "printed JSON with no access_token, accessToken, token, credential.access_token or status.token"
-	errBadToken    replyError = "printed a token that holds spaces, control characters or non-ASCII text"
-	errSeveral     replyError = "printed more than one token"
-	errCertificate replyError = "printed a client certificate, which is not a bearer token"
+	errNothing      replyError = "printed nothing"
+	errProse        replyError = "printed text that is not a token"
+	errShortWord    replyError = "printed a short word or number, which is not a token; if it is one, print it as the access_token of a JSON object"
+	errPlaceholder  replyError = "printed a placeholder, which is not a token"
+	errSecureString replyError = "printed a PowerShell SecureString, which is not a token; pass it through ConvertFrom-SecureString -AsPlainText"
+	errComplaint    replyError = "printed an error message, a web page or a key, which is not a token"
+	errBrokenJSON   replyError = "printed broken JSON"
+	errErrorObject  replyError = "printed an error object"
+	errNoToken      replyError = "printed JSON with no access_token, accessToken, token, credential.access_token or status.token"
+	errBadToken     replyError = "printed a token that holds spaces, control characters or non-ASCII text"
+	errSeveral      replyError = "printed more than one token"
+	errCertificate  replyError = "printed a client certificate, which is not a bearer token"
 )
 
 // A reply is a token and what the tool said about whose it is.
@@ -93,6 +96,17 @@ func (d document) isError() bool {
 // readReply finds the one token in a command's output. Its errors are all of
 // type replyError.
 func readReply(out output) (reply, error) {
+	r, err := findReply(out)
+	if secureString.MatchString(r.token.Value) || err != nil && secureString.MatchString(out.stdout) {
+		return reply{}, errSecureString
+	}
+	return r, err
+}
+
+// secureString is how PowerShell prints a token that it hides, as text and as JSON.
+var secureString = regexp.MustCompile(`System\.Security\.SecureString|"Token"\s*:\s*\{\s*"Length"`)
+
+func findReply(out output) (reply, error) {
 	objects, prose, err := splitObjects(out.stdout)
 	if err != nil {
 		return reply{}, err

@@ -35,8 +35,9 @@ type output struct {
 	zone    *time.Location // the command's own; nil if unknown
 }
 
-// run runs p once. Its error is marked as a Source's should be.
-func (p Program) run(ctx context.Context) (output, error) {
+// run runs p once. Its error is marked as a Source's should be. worked says that
+// it has given a token before.
+func (p Program) run(ctx context.Context, worked bool) (output, error) {
 	if err := p.check(); err != nil {
 		return output{}, tokensource.Permanent(fmt.Errorf("cannot run %s: %w", p.base(), err))
 	}
@@ -96,7 +97,7 @@ func (p Program) run(ctx context.Context) (output, error) {
 	case ctx.Err() != nil:
 		return output{}, p.interrupted(ctx.Err(), out)
 	default:
-		return output{}, p.failed(&exec.ExitError{ProcessState: state}, out)
+		return output{}, p.failed(&exec.ExitError{ProcessState: state}, out, worked)
 	}
 }
 

@@ -70,7 +70,7 @@ func TestOnlyAnInteractiveCommandMayPrompt(t *testing.T) {
 	program := sh(`printf 'code:' >&2; read code || exit 1; echo token-$code`)
 
 	_, err := program.Source().Token(t.Context())
-	requireFailure(t, err, "passing", "code:")
+	requireFailure(t, err, "transient", "code:")
 	assert.Empty(t, readFile(t, shown))
 
 	program.Interactive = true
@@ -78,11 +78,11 @@ func TestOnlyAnInteractiveCommandMayPrompt(t *testing.T) {
 	assert.Equal(t, "code:", readFile(t, shown))
 }
 
-func TestTimeoutIsPassingAndShowsThePrompt(t *testing.T) {
+func TestTimeoutIsTransientAndShowsThePrompt(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	_, err := sh(`printf 'code:' >&2; sleep 60`).Source().Token(ctx)
-	requireFailure(t, err, "passing", `having said "code:"`)
+	requireFailure(t, err, "transient", `having said "code:"`)
 	assert.ErrorContains(t, err, "did not finish in")
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }
@@ -117,13 +117,13 @@ func TestGrandchildHoldingThePipeIsNeitherAwaitedNorKilled(t *testing.T) {
 	assert.NoError(t, syscall.Kill(pid, syscall.SIGKILL), "an agent that a helper starts lives on")
 }
 
-func TestOutputThatIsStillToComeIsPassing(t *testing.T) {
+func TestOutputThatIsStillToComeIsTransient(t *testing.T) {
 	pidFile := writeFile(t, "pid", "", 0o600)
 	_, err := sh(`sleep 60 & printf $! >"$PID_FILE"`, "PID_FILE="+pidFile).Source().Token(t.Context())
 	pid, pidErr := strconv.Atoi(readFile(t, pidFile))
 	require.NoError(t, pidErr)
 	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
-	requireFailure(t, err, "passing", "none of its output arrived")
+	requireFailure(t, err, "transient", "none of its output arrived")
 }
 
 func TestOutputIsLimitedToOneMiB(t *testing.T) {
@@ -138,7 +138,7 @@ func TestEndedContextStartsNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := sh("echo " + secret).Source().Token(ctx)
-	requireFailure(t, err, "passing", "was not started")
+	requireFailure(t, err, "transient", "was not started")
 }
 
 func TestRenewerStartsOneProcessForManyCalls(t *testing.T) {

@@ -69,7 +69,7 @@ func TestSecretsStayOutOfErrorsLogsAndEvents(t *testing.T) {
 
 func TestParserErrorKeepsItsClassAndLosesTheOutput(t *testing.T) {
 	for class, mark := range map[string]func(error) error{
-		"passing":   func(err error) error { return err },
+		"transient": func(err error) error { return err },
 		"permanent": tokensource.Permanent,
 		"ended":     func(err error) error { return &tokensource.ExpiredTokenError{Err: err} },
 	} {

@@ -1,72 +1,45 @@
 package cli
 
-import (
-	"regexp"
-
-	"github.com/credfresh/credfresh/internal/aadsts"
-)
+import "regexp"
 
 // A class says what a failure means for the job.
 type class int
 
 const (
-	passing       class = iota // try again
+	transient     class = iota // try again
 	throttled                  // try again, after a pause
+	unreachable                // try again; the network is at fault
+	untrusted                  // a certificate: misconfigured, or unreachable if the command has worked
 	ended                      // log in again
 	misconfigured              // correct the command
 )
 
 // A symptom is something that a failing tool says.
 type symptom struct {
-	pattern finder
+	pattern *regexp.Regexp
 	class   class
 	hint    string // for a login that has ended, if the words show what to do
 }
 
-const (
-	hintAssertion   = "log in again with a new OIDC token; the tool keeps the one it logged in with and cannot get another"
-	hintSecret      = "create a new client secret and log in with it"
-	hintCertificate = "register a new certificate and log in with it"
-)
-
-// A finder returns where in text it found what it looks for, or nil.
-type finder interface{ FindStringIndex(text string) []int }
-
-var (
-	says         = regexp.MustCompile
-	aadstsNumber = says(`AADSTS\d{1,9}\b`)
-)
-
-// entra finds an AADSTS number that has a certain meaning.
-type entra aadsts.Meaning
-
-func (e entra) FindStringIndex(text string) []int {
-	if aadsts.Of(aadsts.In(text)) != aadsts.Meaning(e) {
-		return nil
-	}
-	return aadstsNumber.FindStringIndex(text)
-}
+var says = regexp.MustCompile
 
 // symptoms are tried in order, on every command, since scripts and plugins
-// pass on the words of the tools that they call.
-//
-// az and gcloud advise logging in after nearly any failure, so that advice is
-// not a symptom, and what is sure comes before what is likely.
+// pass on the words of the tools that they call. What is sure comes before
+// what is likely, and Entra's numbers come before all of them.
 var symptoms = []symptom{
-	// Microsoft Entra's numbers, as az, azd and kubelogin print them.
-	{says(`AADSTS700027\b.*key used is expired`), ended, hintCertificate},
-	{entra(aadsts.Throttled), throttled, ""},
-	{entra(aadsts.Passing), passing, ""},
-	{entra(aadsts.AssertionEnded), ended, hintAssertion},
-	{entra(aadsts.SecretEnded), ended, hintSecret},
-	{entra(aadsts.LoginEnded), ended, ""},
-	{entra(aadsts.Misconfigured), misconfigured, ""},
+	// A session's timeout is not the network's.
+	{says(`(?i)\b(?:session|login) (?:has )?timed out`), ended, ""},
 
 	// The network and the issuer.
-	{says(`(?i)CERTIFICATE_VERIFY_FAILED|certificate signed by unknown authority|SSL certificate problem`), misconfigured, ""},
-	{says(`(?i)Too Many Requests`), throttled, ""},
-	{says(`(?i)\b5\d\d Server Error|Service Unavailable|Bad Gateway|Gateway Time-?out|Internal Server Error|temporarily_unavailable|\bserver_error`), passing, ""},
-	{says(`(?i)Max retries exceeded|Connection (?:refused|reset|aborted)|timed out|i/o timeout|no such host|name resolution|Unable to find the server`), passing, ""},
+	{says(`(?i)CERTIFICATE_VERIFY_FAILED|certificate verify failed|failed to verify certificate|certificate signed by unknown authority|` +
+		`SSL certificate problem|self.signed certificate|unable to get local issuer|PKIX path`), untrusted, ""},
+	{says(`(?i)Too ?Many ?Requests|rate.?(?:limit|exceeded)|throttl|` + status + `429\b`), throttled, ""},
+	{says(`(?i)\b5\d\d Server Error|Service ?Unavailable|Bad Gateway|Gateway Time-?out|Internal Server Error|temporarily.unavailable|` +
+		`\bserver_error|try again (?:later|in)\b|` + status + `5\d\d\b`), transient, ""},
+	{says(`(?i)Max retries exceeded|Connection ?(?:refused|reset|aborted|closed|error|failed)|timed out|(?:i/o|handshake|connect|read) timeout|` +
+		`deadline exceeded|\bdial (?:tcp|udp)|no such host|name resolution|not resolve|Name or service not known|getaddrinfo|UnknownHost|` +
+		`Unable to find the server|(?:not|n't|unable to|failed to) (?:connect|reach)\b|unreachable|no route to host|network (?:error|is down)|` +
+		`\bE(?:CONN(?:REFUSED|RESET)|TIMEDOUT|NOTFOUND|AI_AGAIN)\b`), unreachable, ""},
 
 	// az.
 	{says(`Please run 'az login' to setup account|No subscription found\. Run 'az account set'`), ended, hintAz},
@@ -94,5 +67,29 @@ var symptoms = []symptom{
 	{says(`(?i)unrecognized arguments|(?:unknown|invalid|illegal|unrecognized) (?:flag|option|command|choice)|flag provided but not defined|(?m:^usage:)`), misconfigured, ""},
 	{says(`error while loading shared libraries|Error loading shared library|GLIBC_[\d.]+' not found|Library not loaded`), misconfigured, ""},
 }
+
+// status is what comes before an HTTP status.
+const status = `\b(?:HTTP(?:/[\d.]+)?|status(?: ?code)?|code|returned error)[ :=]+`
+
+// likelySymptoms are the everyday words of any tool, tried after symptoms.
+var likelySymptoms = []symptom{
+	// The login or grant is over.
+	{says(`(?i)\b(?:token|grant|credentials?|session|login|sign.?in|authentication|ticket)(?: (?:is|are|was|has|have|been))* ` +
+		`(?:expired|revoked|invalid|ended|lapsed|no longer valid|not valid)\b|` +
+		`\b(?:expired|revoked|invalid|bad|missing|no)(?: (?:valid|active|cached|client|access|refresh|auth|oauth|api|security))* (?:token|grant|credentials|session|login)\b`), ended, ""},
+	{says(`(?i)\bnot (?:currently )?(?:(?:logged|signed) in|authenticated)|\b(?:logged|signed) out|` +
+		`\b(?:authentication|log.?in|sign.?in) (?:is )?(?:required|needed)`), ended, ""},
+	// It advises logging in.
+	{says(`(?i)\b(?:please|must(?: be)?|needs? to|have to|try|run|use)\b[^.\n]{0,60}?\b(?:log(?:ged|ging)? ?in|sign(?:ed|ing)? ?in|(?:re-?)?authenticate)(?:\W\s|\W?$|\s|['"\x60])|` +
+		`\b(?:log|sign) ?in (?:again|first)|\bre-?(?:authenticate|login)\b`), ended, ""},
+	// Permission is denied.
+	{says(`(?i)(?:permission|access)(?: is)?[ _]?denied|forbidden|not (?:authori[sz]ed|permitted|allowed)|(?:not have|insufficient) (?:permission|privilege|access)|` +
+		status + `403\b`), misconfigured, ""},
+	{says(`(?i)\bunauthori[sz]ed\b|\bunauthenticated\b|` + status + `401\b`), ended, ""},
+}
+
+// stockAdvice is the paragraph with which az and gcloud end nearly any failure,
+// even an outage. Unlike other advice to log in, it proves nothing.
+var stockAdvice = says(`(?m)^(?:Interactive auth|To re-auth|Please (?:run|explicitly)|Run the command below).*:\n(?:az logout\n)?(?:az|\$ gcloud auth(?: application-default)?) login.*`)
 
 var unknownSubscription = says(`Subscription '.*' not found`)
