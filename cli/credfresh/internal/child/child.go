@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"time"
 )
 
 // A Spec says what to run.
@@ -16,16 +17,25 @@ type Spec struct {
 	Args []string // the program and its arguments
 	Env  []string
 
-	// Stop, once closed, has the program interrupted, unless somebody else has
-	// already told it to end. Terraform takes a second interrupt as an order to
-	// abandon its state. Stop may be nil.
-	Stop <-chan struct{}
+	// Signals are those caught so far. If one says to end, the program never
+	// starts. If Signals is nil, catching begins with Run.
+	Signals Signals
+
+	// Stop, which may be nil, has the program and its descendants interrupted,
+	// unless somebody else has already told them to end: Terraform takes a second
+	// interrupt as an order to abandon its state. Run then returns when they have
+	// all ended. The value is when their credential expires, and after that
+	// those that ignore interrupts are not waited for.
+	Stop <-chan time.Time
+
+	// Say, which may be nil, gets what the person should know meanwhile.
+	Say func(string)
 }
 
 // A Result says how the program ended.
 type Result struct {
 	Code        int  // as a shell reports it
-	Stopped     bool // it was interrupted because of Spec.Stop
+	Stopped     bool // it or a descendant heard the interrupt of Spec.Stop
 	Signaled    bool // it died of a signal
 	Interrupted bool // it died of an interrupt that this process got too
 }
@@ -44,9 +54,18 @@ func Run(spec Spec) (Result, error) {
 	cmd := exec.Command(spec.Args[0], spec.Args[1:]...)
 	cmd.Env = spec.Env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if spec.Signals == nil {
+		spec.Signals = CatchSignals()
+	}
+	if spec.Say == nil {
+		spec.Say = func(string) {}
+	}
 
-	relay := newRelay(cmd, spec.Stop != nil)
+	relay := newRelay(cmd, spec)
 	defer relay.close()
+	if result, cancelled := relay.cancelled(); cancelled {
+		return result, nil
+	}
 	if err := relay.start(); err != nil {
 		return Result{}, startError(cmd, err)
 	}
@@ -56,19 +75,17 @@ func Run(spec Spec) (Result, error) {
 		close(exited)
 	}()
 
-	stopped := false
 	for stop := spec.Stop; ; {
 		select {
-		case sig := <-relay.signals:
+		case sig := <-spec.Signals:
 			relay.pass(sig)
-		case <-stop:
+		case expiry := <-stop:
 			stop = nil
-			relay.catchUp()
-			stopped = !relay.ending && relay.interrupt() == nil
+			relay.beginStop(expiry)
+		case <-relay.ticks:
+			relay.advanceStop()
 		case <-exited:
-			result := relay.outcome()
-			result.Stopped = stopped
-			return result, nil
+			return relay.finish(), nil
 		}
 	}
 }

@@ -27,6 +27,12 @@ func TestMain(m *testing.M) {
 		wrap(os.Args[2:])
 	case "report":
 		report(len(os.Args) > 2)
+	case "late":
+		wrapLate(os.Args[2:])
+	case "save":
+		save(os.Args[2])
+	case "forward":
+		forward(os.Args[2:])
 	default:
 		m.Run()
 	}
@@ -34,12 +40,12 @@ func TestMain(m *testing.M) {
 
 // wrap runs args, and stops them when its third file is closed.
 func wrap(args []string) {
-	stop := make(chan struct{})
+	stop := make(chan time.Time, 1)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(3, "stop"))
-		close(stop)
+		stop <- time.Now().Add(time.Second)
 	}()
-	result, err := child.Run(child.Spec{Args: args, Env: os.Environ(), Stop: stop})
+	result, err := child.Run(child.Spec{Args: args, Env: os.Environ(), Stop: stop, Say: func(line string) { fmt.Println(line) }})
 	if err != nil {
 		panic(err)
 	}
@@ -88,6 +94,10 @@ var reporter = []string{os.Args[0], "report"}
 // start runs args on a terminal or on pipes, and waits until they are ready.
 func start(t *testing.T, terminal bool, args []string) *job {
 	t.Parallel()
+	return startNow(t, terminal, args)
+}
+
+func startNow(t *testing.T, terminal bool, args []string) *job {
 	j := &job{t: t, cmd: exec.Command(args[0], args[1:]...)}
 	j.cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	stopped, stop, err := os.Pipe()
@@ -111,10 +121,15 @@ func start(t *testing.T, terminal bool, args []string) *job {
 	}
 	stuck := time.AfterFunc(time.Minute, func() { _ = syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL) })
 	t.Cleanup(func() {
-		stuck.Stop()
+		if stuck.Stop() && j.cmd.ProcessState == nil {
+			_ = syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL)
+		}
 		stop.Close()
 	})
 	j.expect("ready")
+	if args[len(args)-1] == "report" && args[len(args)-3] == "wrap" {
+		j.flush() // the program can be ready a moment before the wrapper is
+	}
 	return j
 }
 

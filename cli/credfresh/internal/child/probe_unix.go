@@ -16,46 +16,60 @@ import (
 )
 
 // probeScript prints each of the signals among its arguments that it gets,
-// until its input ends. Some shells leave read at a signal, hence the loop.
-const probeScript = `for n; do trap "echo $n; again=1" $n; done
+// until its input ends, and an empty line when it is ready. Some shells leave
+// read at a signal, hence the loop.
+const probeScript = `for n; do trap "echo $n; again=1" $n; done; echo
 again=1; while [ "$again" ]; do again=; read line; done`
 
 // A groupSignalProbe is an idle shell in this process group. Go does not say who sent a
 // signal, or to whom, but one that was sent to the whole job reaches the probe
 // too. A nil probe stands for a system that has no shell.
 type groupSignalProbe struct {
-	cmd   *exec.Cmd
-	stdin io.Closer
-	heard strings.Builder
+	cmd    *exec.Cmd
+	stdin  io.Closer
+	stdout io.Reader
+	heard  []byte
 }
 
+// startProbe returns when the probe has set its traps, or has died before that.
 func startProbe() *groupSignalProbe {
-	w := &groupSignalProbe{cmd: exec.Command("/bin/sh", "-c", probeScript, "credfresh")}
+	p := &groupSignalProbe{cmd: exec.Command("/bin/sh", "-c", probeScript, "credfresh")}
 	for _, sig := range relayed {
-		w.cmd.Args = append(w.cmd.Args, number(sig))
+		p.cmd.Args = append(p.cmd.Args, number(sig))
 	}
-	w.cmd.Env, w.cmd.Stdout = []string{}, &w.heard
+	p.cmd.Env = []string{}
 	var err error
-	if w.stdin, err = w.cmd.StdinPipe(); err != nil || w.cmd.Start() != nil {
+	if p.stdout, err = p.cmd.StdoutPipe(); err != nil {
 		return nil
 	}
-	return w
+	if p.stdin, err = p.cmd.StdinPipe(); err != nil || p.cmd.Start() != nil {
+		return nil
+	}
+	defer p.killIfStuck()()
+	first := make([]byte, 64)
+	n, _ := p.stdout.Read(first) // dismiss finds out why it ended
+	p.heard = first[:n]
+	return p
+}
+
+func (p *groupSignalProbe) killIfStuck() (cancel func() bool) {
+	return time.AfterFunc(5*time.Second, func() { _ = p.cmd.Process.Kill() }).Stop
 }
 
 // dismiss ends the probe and returns the numbers of the signals that went to
 // the whole job. The kernel delivers a pending signal before the end of input,
 // so none is missed.
-func (w *groupSignalProbe) dismiss() []string {
-	if w == nil {
+func (p *groupSignalProbe) dismiss() []string {
+	if p == nil {
 		return keyboardSignals()
 	}
-	_ = w.stdin.Close()
-	stuck := time.AfterFunc(5*time.Second, func() { _ = w.cmd.Process.Kill() })
-	defer stuck.Stop()
-	_ = w.cmd.Wait() // ProcessState says the rest
+	_ = p.stdin.Close()
+	defer p.killIfStuck()()
+	rest, _ := io.ReadAll(p.stdout)
+	_ = p.cmd.Wait() // ProcessState says the rest
 
-	heard := strings.Fields(w.heard.String())
-	if status, _ := w.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+	heard := strings.Fields(string(p.heard) + string(rest))
+	if status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		// It had not set its traps yet, or was killed.
 		return slices.Concat(heard, []string{number(status.Signal())}, keyboardSignals())
 	}

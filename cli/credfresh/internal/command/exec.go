@@ -50,6 +50,7 @@ failed while it was being refused a credential.`,
 }
 
 func (c *execCommand) run(ctx context.Context, args []string) error {
+	signals := child.CatchSignals() // first, so that none falls between the fetch and the program
 	defer c.close()
 	if err := interruptibly(ctx, func(ctx context.Context) error { return c.start(ctx, c.stopBefore) }); err != nil {
 		return err
@@ -59,7 +60,7 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 		adviseAtFirstWarning("with --stop-before 5m the program would be stopped in time, and with --grace 30m it would wait for a new login")
 	}
 
-	result, err := child.Run(child.Spec{Args: args, Env: c.env, Stop: c.keepAlive.stop})
+	result, err := child.Run(child.Spec{Args: args, Env: c.env, Signals: signals, Stop: c.keepAlive.stop, Say: say})
 	var failed *child.StartError
 	if errors.As(err, &failed) {
 		return &ending{code: failed.Code, err: failed}

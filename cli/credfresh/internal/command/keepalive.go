@@ -19,9 +19,9 @@ type keepAlive struct {
 	kept    sync.Map // the Renewers, as keys
 	closers []func() error
 
-	stop     chan struct{} // closed when the program should stop; nil with no margin
+	stop     chan time.Time // gets the expiry when the program should stop; nil with no margin
 	stopOnce sync.Once
-	cause    error // set before stop is closed
+	cause    error // set before that
 }
 
 // newKeepAlive returns a keepAlive that calls for a stop when renewal is failing and
@@ -30,7 +30,7 @@ func newKeepAlive(ctx context.Context, margin time.Duration) *keepAlive {
 	k := &keepAlive{margin: margin}
 	k.ctx, k.cancel = context.WithCancel(ctx)
 	if margin > 0 {
-		k.stop = make(chan struct{})
+		k.stop = make(chan time.Time, 1)
 	}
 	return k
 }
@@ -59,7 +59,7 @@ func keep[T any](k *keepAlive, r *tokensource.Renewer[T]) {
 		if cause := context.Cause(ctx); errors.Is(cause, tokensource.ErrExpiredToken) {
 			k.stopOnce.Do(func() {
 				k.cause = cause
-				close(k.stop)
+				k.stop <- r.Status().Expiry
 			})
 		}
 	})

@@ -1,0 +1,81 @@
+package child
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// canPause is true where [process.readsOutputOf] can tell that a pause is safe.
+const canPause = true
+
+// processes lists those that are alive. Any of them may end while it is read.
+func processes() (all []*process) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			stat, _ := os.ReadFile(procPath(pid, "stat"))
+			if p := parseStat(pid, string(stat)); p != nil {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
+}
+
+// parseStat reads the line that proc_pid_stat(5) describes. The name in it may
+// hold spaces and brackets.
+func parseStat(pid int, stat string) *process {
+	const state, parent, group, born, ignored = 0, 1, 2, 19, 30 // counted from the name's end
+	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	fields := strings.Fields(stat[end+1:])
+	if open < 0 || end < open || len(fields) <= ignored || fields[state] == "Z" {
+		return nil
+	}
+	number := func(field int) int64 {
+		n, _ := strconv.ParseInt(fields[field], 10, 64)
+		return n
+	}
+	return &process{
+		processID: processID{pid, number(born)},
+		parent:    int(number(parent)),
+		group:     int(number(group)),
+		name:      stat[open+1 : end],
+		deaf:      number(ignored)&(1<<(unix.SIGINT-1)) != 0,
+	}
+}
+
+func procPath(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
+
+func (p *process) environment() []byte {
+	text, _ := os.ReadFile(procPath(p.pid, "environ"))
+	return text
+}
+
+// executable differs from the name for a script, which is named after its file.
+func (p *process) executable() string {
+	path, _ := os.Readlink(procPath(p.pid, "exe"))
+	return filepath.Base(path)
+}
+
+// readsOutputOf reports whether p holds a pipe that is the output of one of
+// others, as a shell does during $(...).
+func (p *process) readsOutputOf(others []*process) bool {
+	entries, _ := os.ReadDir(procPath(p.pid, "fd"))
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		pipe, _ := os.Readlink(procPath(p.pid, "fd/"+entry.Name()))
+		info, err := entry.Info() // the link's mode is that of the open file
+		if err != nil || info.Mode()&0o400 == 0 || !strings.HasPrefix(pipe, "pipe:") {
+			return false
+		}
+		return slices.ContainsFunc(others, func(other *process) bool {
+			output, _ := os.Readlink(procPath(other.pid, "fd/1"))
+			return output == pipe
+		})
+	})
+}

@@ -1,0 +1,178 @@
+//go:build linux || darwin
+
+package child_test
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// script returns a command that runs text in a new folder. There ./tofu and
+// ./worker are this program, and ./deploy is a script of two steps.
+func script(t *testing.T, text string) []string {
+	dir := t.TempDir()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	for _, name := range []string{"tofu", "worker"} {
+		if os.Link(self, filepath.Join(dir, name)) != nil {
+			require.NoError(t, os.Symlink(self, filepath.Join(dir, name)))
+		}
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "deploy"), []byte("#!/bin/sh\nset -e\n./tofu save it\necho second step\n"), 0o700))
+	return []string{"sh", "-c", `cd "$0" || exit; ` + text, dir}
+}
+
+func onlyOnLinux(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("a shell is paused only on Linux")
+	}
+}
+
+// stopped stops the job, and returns its output up to the wrapper's end.
+func (j *job) stopped() []string {
+	require.NoError(j.t, j.stop.Close())
+	j.expect("stopped:")
+	_ = j.cmd.Wait() // the code is the script's
+	return j.seen
+}
+
+func TestAStopReachesTerraformOnceWhateverRunsIt(t *testing.T) {
+	onlyOnLinux(t)
+	for name, text := range map[string]string{
+		"a script":                    `./tofu save it; echo second step`,
+		"a script in a script":        `./deploy; echo second step`,
+		"a trap that forwards":        `./tofu save it & trap "kill -INT $!; wait; exit 1" INT; wait; echo second step`,
+		"a program that forwards":     `exec ./worker forward ./tofu save it`,
+		"a forwarder around a script": `./worker forward ./deploy; echo second step`,
+		"a pipeline":                  `./tofu save it | cat; echo second step`,
+		"a shell that reads it":       `exec 4>&1; out=$(./tofu save loudly 2>&4)`,
+		"timeout":                     `timeout 600 ./tofu save it; echo second step`,
+		"nothing any more":            `(./tofu save it &); sleep 600; echo second step`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			seen := start(t, onPipes, wrapper(script(t, text)...)).stopped()
+			assert.Contains(t, seen, "saved after 1 interrupts")
+			assert.Contains(t, seen, "stopped: true")
+			assert.NotContains(t, seen, "second step")
+		})
+	}
+}
+
+func TestAStopReachesAnyDescendantAndWaitsForIt(t *testing.T) {
+	seen := start(t, onTerminal, wrapper(script(t, `trap 'exit 1' INT; ./worker save it & wait`)...)).stopped()
+	assert.Contains(t, seen, "saved after 1 interrupts")
+	assert.Contains(t, seen, "stopped: true")
+}
+
+func TestAStopSparesTheCallerAndTheRestOfItsPipeline(t *testing.T) {
+	caller := []string{"sh", "-c", `trap 'echo caller interrupted' INT; "$@" | cat; echo caller ends`, "sh"}
+	j := start(t, onTerminal, slices.Concat(caller, wrapper(script(t, `./deploy`)...)))
+	assert.Contains(t, j.stopped(), "saved after 1 interrupts")
+	j.expect("caller ends")
+	assert.NotContains(t, j.seen, "caller interrupted")
+}
+
+func TestAStopWorksWhereInterruptsWereIgnored(t *testing.T) {
+	background := []string{"sh", "-c", `"$@" & wait`, "sh"}
+	seen := start(t, onPipes, slices.Concat(background, wrapper(script(t, `./worker save it; echo second step`)...))).stopped()
+	assert.Contains(t, seen, "saved after 1 interrupts")
+	assert.NotContains(t, seen, "second step")
+}
+
+func TestAStopSparesCleaningUpButNotASecondTerraform(t *testing.T) {
+	seen := start(t, onPipes, wrapper(script(t, `trap : INT; ./tofu save it; sleep 0.5 && echo cleaned up; ./tofu save it`)...)).stopped()
+	assert.Contains(t, seen, "cleaned up")
+	assert.Contains(t, seen, "stopped: true") // the second would have run for ever
+}
+
+func TestAStopThatNobodyHearsIsNotClaimed(t *testing.T) {
+	j := start(t, onPipes, wrapper("sh", "-c", `trap '' INT; echo ready; read line`))
+	require.NoError(t, j.stop.Close())
+	j.expect("cannot stop sh")
+	j.send("end\n")
+	j.expect("stopped: false")
+	assert.NoError(t, j.cmd.Wait())
+}
+
+func TestAStopDoesNotWaitForEverForWhatIgnoresIt(t *testing.T) {
+	j := start(t, onPipes, wrapper("sh", "-c", `(echo ready; exec sleep 600) & wait`))
+	defer syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL) //nolint:errcheck // it ends the sleep
+	assert.Contains(t, j.stopped(), "stopped: true")
+}
+
+func TestAStopLeavesADaemonAlone(t *testing.T) {
+	j := start(t, onPipes, wrapper(script(t, `exec 4<&0; ./worker report own-group <&4 & sleep 600`)...))
+	require.NoError(t, j.stop.Close())
+	j.expect("stopped: true")
+	j.send("still here\nend\n")
+	j.expect("read: still here")
+	assert.Zero(t, j.count(syscall.SIGINT))
+}
+
+func TestAHangupThatIsIgnoredDoesNotCancelAStop(t *testing.T) {
+	j := start(t, onPipes, append([]string{"sh", "-c", `trap '' HUP; exec "$@"`, "sh"}, wrapper(reporter...)...))
+	j.signalAll(syscall.SIGHUP)
+	j.flush()
+	require.NoError(t, j.stop.Close())
+	j.expect("signal: interrupt")
+	assert.Equal(t, 1, j.finish(syscall.SIGINT))
+}
+
+func TestAfterCtrlCTheWrapperOutlastsTerraform(t *testing.T) {
+	j := start(t, onTerminal, wrapper(script(t, `trap 'exit 1' INT; ./tofu save it & wait`)...))
+	time.Sleep(300 * time.Millisecond) // a real process must finish starting
+	j.send(ctrlC)
+	j.expect("stopped: false")
+	assert.Contains(t, j.seen, "saved after 1 interrupts")
+}
+
+func TestCtrlZSuspendsTheJobAndFgResumesIt(t *testing.T) {
+	shell := []string{"bash", "-c", `set -m; "$@"; echo "suspended $?"; fg >/dev/null; echo "ended $?"`, "bash"}
+	// A signal that comes back shows that the wrapper has finished starting.
+	const program = `trap 'back=1' USR1; kill -USR1 $PPID; until [ "$back" ]; do sleep 0.05; done; echo ready; read a; echo "got $a"`
+	j := start(t, onTerminal, slices.Concat(shell, wrapper("sh", "-c", program)))
+	j.send("\x1a")
+	j.expect("suspended 14")
+	j.send("yes\n")
+	j.expect("got yes")
+	j.expect("ended 0")
+}
+
+func TestASignalToEndIsNotLostInABurst(t *testing.T) {
+	j := start(t, onPipes, wrapper(reporter...))
+	for range 300 {
+		j.signalWrapper(syscall.SIGUSR1)
+		time.Sleep(100 * time.Microsecond) // or the kernel would merge them
+	}
+	j.signalWrapper(syscall.SIGTERM)
+	j.expect("signal: terminated")
+	assert.Equal(t, 1, j.finish(syscall.SIGTERM))
+}
+
+func TestASignalBeforeTheStartMeansNoStart(t *testing.T) {
+	j := start(t, onPipes, []string{os.Args[0], "late", "echo", "started"})
+	j.signalAll(syscall.SIGTERM)
+	j.expect("code 143")
+	assert.NotContains(t, j.seen, "started")
+}
+
+func TestASignalToTheJobAroundTheStartIsNeverSwallowed(t *testing.T) {
+	t.Parallel()
+	for i := range 30 {
+		j := startNow(t, onPipes, []string{os.Args[0], "late", "sleep", "600"})
+		j.send("go\n")
+		time.Sleep(time.Duration(i) * 100 * time.Microsecond)
+		j.signalAll(syscall.SIGTERM)
+		j.expect("code 143")
+		require.NoError(t, j.cmd.Wait(), strings.Join(j.seen, "\n"))
+	}
+}
