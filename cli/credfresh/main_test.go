@@ -62,6 +62,7 @@ func setUp(env *testscript.Env) error {
 		"PATH="+filepath.Join(env.WorkDir, "bin")+":"+env.Getenv("PATH"),
 		"GORACE=atexit_sleep_ms=0",
 		"AWS_EC2_METADATA_DISABLED=true",
+		"GCE_METADATA_HOST=127.0.0.1:1", "GCE_METADATA_IP=127.0.0.1:1", "GCE_METADATA_ROOT=127.0.0.1:1",
 		"AWS_ENDPOINT_URL_STS="+awsServer.URL, // the SDK's role providers ignore AWS_ENDPOINT_URL
 		"HTTPS_PROXY="+fence.URL,
 		"HTTP_PROXY="+fence.URL,

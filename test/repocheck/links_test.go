@@ -21,7 +21,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 		"./aws":                          {aws},
 		"./azure":                        {azure},
 		"./cli":                          nil,
-		"./cli/credfresh":                {aws, azure, cobra},
+		"./cli/credfresh":                {aws, azure, cobra, oauth},
 		"./google":                       {oauth},
 		"./tokensource/metrics":          {otel},
 		"./tokensource/oauth":            {oauth},

@@ -22,7 +22,7 @@ type checkCommand struct {
 func newCheck() *cobra.Command {
 	c := &checkCommand{}
 	cmd := &cobra.Command{
-		Use:   "check (--aws | --azure | --gcloud | --command LINE) [flags]",
+		Use:   "check (--aws | --azure | --google | --gcloud | --command LINE) [flags]",
 		Short: "Say which credential is in use and how long it will last",
 		Long: `Check says who you are, when the credential expires and when it would be
 renewed. It asks the source a second time to learn whether renewal works. It

@@ -21,12 +21,12 @@ type execCommand struct {
 func newExec() *cobra.Command {
 	c := &execCommand{}
 	cmd := &cobra.Command{
-		Use:   "exec [--aws] [--azure] [flags] -- PROGRAM [ARG...]",
+		Use:   "exec [--aws] [--azure] [--google] [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program on credentials that are renewed while it runs",
 		Long: `Exec runs a program and serves it fresh credentials on 127.0.0.1, as AWS
-container credentials or as an Azure managed identity. The program's
-environment holds no keys. If there is no credential to begin with, the program
-is never started.
+container credentials, an Azure managed identity or a Google external account.
+The program's environment holds no keys. If there is no credential to begin
+with, the program is never started.
 
 The exit code is the program's own, unless it was stopped by --stop-before or
 failed while it was being refused a credential.`,

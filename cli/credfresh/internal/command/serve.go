@@ -26,7 +26,7 @@ type serveCommand struct {
 func newServe() *cobra.Command {
 	c := &serveCommand{}
 	cmd := &cobra.Command{
-		Use:   "serve [--aws] [--azure] [--env-file PATH] [--detach] [flags]",
+		Use:   "serve [--aws] [--azure] [--google] [--env-file PATH] [--detach] [flags]",
 		Short: "Serve renewed credentials to the later steps of a job",
 		Long: `Serve is exec with no program. It gets each credential, writes the NAME=value
 lines that point programs at its endpoint, and runs until SIGINT or SIGTERM. If

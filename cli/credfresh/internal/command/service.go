@@ -46,6 +46,7 @@ func (s *service) clouds() []servedCloud {
 	return []servedCloud{
 		{wanted: s.aws, serve: s.serveAWS},
 		{wanted: s.azure, serve: s.serveAzure, bearer: true},
+		{wanted: s.google, serve: s.serveGoogle, bearer: true},
 		{wanted: s.gcloud, serve: s.keepBearer, bearer: true},
 		{wanted: s.command != "", serve: s.keepBearer, bearer: true},
 	}
@@ -79,7 +80,7 @@ func (s *service) validate(cmd *cobra.Command) error {
 	case s.tokenPath == "" && (s.gcloud || s.command != ""):
 		return errors.New("--gcloud and --command need --token-file, since no endpoint serves their tokens")
 	case wanted == 0:
-		return errors.New("give --aws, --azure or both")
+		return errors.New("give at least one of --aws, --azure and --google")
 	}
 	return nil
 }

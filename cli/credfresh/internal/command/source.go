@@ -17,10 +17,10 @@ import (
 // source holds the flags that say where a credential comes from.
 type source struct {
 	awsFlags
-	azure, gcloud bool
-	scope         string
-	command       string
-	words         []string // of command
+	azure, google, gcloud bool
+	scope                 string
+	command               string
+	words                 []string // of command
 
 	assumed, retryFor time.Duration
 	observer          func(tokensource.Event) // optional, for every Renewer
@@ -32,7 +32,8 @@ func (s *source) addClouds(cmd *cobra.Command, retryFor time.Duration) {
 	flags.SortFlags = false
 	s.addAWSFlags(cmd)
 	flags.BoolVar(&s.azure, "azure", false, "use the Azure login in ARM_* or AZURE_* variables, or else az's")
-	flags.Var((*text)(&s.scope), "scope", "with --azure, the token's `SCOPE` (default Resource Manager)")
+	flags.BoolVar(&s.google, "google", false, "use Google's Application Default Credentials")
+	flags.Var((*text)(&s.scope), "scope", "the token's `SCOPE`, for --azure (default Resource Manager) or else --google (default cloud-platform)")
 	durationFlag(cmd, &s.assumed, "assume-lifetime", 2*time.Minute, "how long to trust a credential that states no expiry")
 	durationFlag(cmd, &s.retryFor, "retry-for", retryFor, "how long to retry an issuer that is out of reach")
 }
@@ -46,10 +47,12 @@ func (s *source) addAll(cmd *cobra.Command) {
 
 // validate checks the flags that depend on others.
 func (s *source) validate() error {
-	s.scope = fullScope(s.scope)
+	if s.azure {
+		s.scope = fullScope(s.scope)
+	}
 	switch {
-	case s.scope != "" && !s.azure:
-		return errors.New("--scope needs --azure")
+	case s.scope != "" && !s.azure && !s.google:
+		return errors.New("--scope needs --azure or --google")
 	case s.assumed < time.Second:
 		return errors.New("--assume-lifetime must be at least 1s")
 	}
@@ -59,13 +62,13 @@ func (s *source) validate() error {
 // validateOne checks that the flags name exactly one source.
 func (s *source) validateOne() error {
 	count := 0
-	for _, given := range []bool{s.aws, s.azure, s.gcloud, s.command != ""} {
+	for _, given := range []bool{s.aws, s.azure, s.google, s.gcloud, s.command != ""} {
 		if given {
 			count++
 		}
 	}
 	if count != 1 {
-		return errors.New("give exactly one of --aws, --azure, --gcloud and --command")
+		return errors.New("give exactly one of --aws, --azure, --google, --gcloud and --command")
 	}
 	return cmp.Or(s.splitCommand(), s.validate())
 }
@@ -87,6 +90,8 @@ func (s *source) identity() cache.Identity {
 		id.Source, id.Args, id.Local = "aws", s.awsArgs(), s.awsRunsProgram()
 	case s.azure:
 		id.Source, id.Args = "azure", []string{s.scope}
+	case s.google:
+		id.Source, id.Args, id.Local = "google", s.googleIdentity(), true
 	case s.gcloud:
 		id.Source = "gcloud"
 	default:
@@ -111,6 +116,8 @@ func (s *source) bearer(options ...tokensource.Option) (credential[string], erro
 			return credential[string]{}, err
 		}
 		return login.credential(cmp.Or(s.scope, login.defaultScope)), nil
+	case s.google:
+		return s.googleLogin(options...)
 	case s.gcloud:
 		return credential[string]{Renewer: tokensource.New(cli.GCloud(cli.GCloudOptions{}), s.options(options)...)}, nil
 	default:

@@ -25,7 +25,7 @@ type tokenCommand struct {
 func newToken() *cobra.Command {
 	c := &tokenCommand{}
 	cmd := &cobra.Command{
-		Use:   "token (--aws | --azure | --gcloud | --command LINE) [flags]",
+		Use:   "token (--aws | --azure | --google | --gcloud | --command LINE) [flags]",
 		Short: "Print one credential, for a script, credential_process or kubectl",
 		Example: `  credfresh token --azure --scope https://vault.azure.net/.default --cache
   credfresh token --aws --format env

@@ -1,5 +1,5 @@
 // Package endpoint serves credentials on loopback, in the protocols that the
-// AWS and Azure SDKs use inside containers and web apps.
+// AWS and Azure SDKs use inside containers and web apps, and Google's for federation.
 package endpoint
 
 import (
@@ -105,7 +105,7 @@ const wrongSecret = "credfresh: the request lacks this endpoint's secret"
 
 // reply sends body as JSON. The Go SDK for AWS reads an error's body only
 // under exactly this content type.
-func reply[Body awsKeys | awsError | azureToken | azureError](w http.ResponseWriter, status int, body Body) {
+func reply[Body awsKeys | awsError | azureToken | azureError | googleReply](w http.ResponseWriter, status int, body Body) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
