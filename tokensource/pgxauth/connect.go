@@ -1,0 +1,129 @@
+package pgxauth
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+// An authorizer gives the token to each new connection. The pool connects on a
+// goroutine of its own, so a refusal is seen only by the caller who waited for it.
+type authorizer[T any] struct {
+	settings
+	renewer  *tokensource.Renewer[T]
+	login    func(*pgx.ConnConfig, T)
+	userHook func(context.Context, *pgx.ConnConfig) error
+	open     context.Context // ends when the Pool is closed
+	watch    sync.Once
+}
+
+func (a *authorizer[T]) beforeConnect(ctx context.Context, cfg *pgx.ConnConfig) error {
+	if a.userHook != nil {
+		if err := a.userHook(ctx, cfg); err != nil {
+			return err
+		}
+	}
+	a.watch.Do(func() { go a.keepRenewing() })
+
+	// The pool's Close waits for its background connections, whose context never ends.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.open, cancel)()
+	call, err := a.renewer.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	a.login(cfg, call.Token().Value)
+
+	probe, probed := ctx.Value(loginProbeKey{}).(*loginProbe)
+	if probed {
+		probe.unfinished.Store(true)
+	}
+	afterConnect := cfg.AfterConnect
+	cfg.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		if probed {
+			probe.unfinished.Store(false)
+		}
+		accepted := call                 // a copy, since others may connect with this connection's Config
+		_, _ = accepted.Report(ctx, nil) // a success has no other outcome
+		if afterConnect == nil {
+			return nil
+		}
+		return afterConnect(ctx, conn)
+	}
+	if a.plaintext {
+		return nil
+	}
+	return requireTLS(&cfg.Config)
+}
+
+func (a *authorizer[T]) keepRenewing() {
+	for range a.renewer.Watch(a.open) { //nolint:revive // watching is what keeps it renewing
+	}
+}
+
+// replay takes the error of an operation. If that is a refused login, it has
+// the token replaced and calls retry. It returns the last error.
+func (a *authorizer[T]) replay(ctx context.Context, failure error, retry func() error) error {
+	refused, marked := a.mark(failure)
+	if refused == nil {
+		return failure
+	}
+	call, err := a.renewer.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	again := true
+	if a.sent(refused, call.Token().Value) { // or else it has been replaced already
+		again, err = call.Report(ctx, marked)
+	}
+	for again {
+		if err = retry(); err == nil {
+			return nil // which says nothing of the token, if a connection came free
+		}
+		_, marked = a.mark(err)
+		again, err = call.Report(ctx, marked)
+	}
+	return err
+}
+
+// mark applies the rule to a failure to connect, and returns the settings that
+// were refused, if any. A statement's error is no refusal, whatever its code.
+func (a *authorizer[T]) mark(err error) (refused *pgconn.Config, marked error) {
+	var failed *pgconn.ConnectError
+	if errors.As(err, &failed) {
+		if marked := a.refusal(err); marked != nil && marked != err { //nolint:errorlint // unchanged is unmarked
+			return failed.Config, marked
+		}
+	}
+	return nil, err
+}
+
+// sent reports whether token is the one in refused.
+func (a *authorizer[T]) sent(refused *pgconn.Config, token T) bool {
+	cfg := pgx.ConnConfig{Config: *refused.Copy()}
+	a.login(&cfg, token)
+	return cfg.User == refused.User && cfg.Password == refused.Password
+}
+
+// A loginProbe is a context that learns whether a login made under it failed,
+// for a result that shows its error only by being used up.
+type loginProbe struct {
+	context.Context
+	unfinished atomic.Bool
+}
+
+type loginProbeKey struct{}
+
+func (p *loginProbe) Value(key any) any {
+	if key == (loginProbeKey{}) {
+		return p
+	}
+	return p.Context.Value(key)
+}
