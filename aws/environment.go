@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/credfresh/credfresh/internal/awsfile"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -61,13 +61,7 @@ func environmentToken(keys Keys, n expiryHint) (token, error) {
 
 // exportedKeys drops the carriage returns and quotes that an env file can leave on values.
 func exportedKeys(env config.EnvConfig) Keys {
-	tidy := func(value string) string {
-		value = strings.TrimSpace(value)
-		if end := len(value) - 1; end > 0 && value[0] == value[end] && (value[0] == '"' || value[0] == '\'') {
-			return value[1:end]
-		}
-		return value
-	}
+	tidy := awsfile.Unquote
 	c := env.Credentials
 	return Keys{tidy(c.AccessKeyID), tidy(c.SecretAccessKey), tidy(c.SessionToken), tidy(c.AccountID)}
 }

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,7 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
+	"github.com/aws/smithy-go"
 
+	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -57,12 +60,27 @@ func classify(err error, hint string) error {
 	service, _ := failedOperation(err)
 	switch {
 	case resp == nil && cachedLoginEnded(err):
+		// The SDK's words are long, and advise another command than the hint.
+		err = redact.Reword(err, "the saved login has expired, or is missing or unreadable", longestReason)
 	case !tokensource.IsFatal(marked):
 		return marked
-	case !slices.Contains(personalIssuers, service) && !slices.Contains(endedCodes, code) && resp.StatusCode != http.StatusUnauthorized:
+	case slices.Contains(personalIssuers, service):
+		err = redact.Reword(err, service+" answered "+reason(err, resp, code), longestReason)
+	case !slices.Contains(endedCodes, code) && resp.StatusCode != http.StatusUnauthorized:
 		return marked
 	}
 	return &tokensource.ExpiredTokenError{Err: err, Hint: hint}
+}
+
+const longestReason = 120
+
+// reason returns an issuer's own words for a refusal.
+func reason(err error, resp *http.Response, code string) string {
+	text := cmp.Or(code, http.StatusText(resp.StatusCode))
+	if said := smithy.APIError(nil); errors.As(err, &said) && said.ErrorMessage() != "" {
+		text += ": " + said.ErrorMessage()
+	}
+	return text
 }
 
 // deadCache matches what the SDK says of a login on disk that is over, since

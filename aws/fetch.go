@@ -1,7 +1,9 @@
 package aws
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +17,8 @@ import (
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
+
+const containerTokenFile = "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"
 
 // A fetch is one pass along the chain.
 type fetch struct {
@@ -37,6 +41,9 @@ func (f *fetch) choosePlan(ctx context.Context) (err error) {
 	if f.plan, err = f.replan(ctx, f.last); err == nil {
 		f.hint = f.path.hint()
 		f.warned.Store(false)
+		if misread := cmp.Or(f.misread, f.last.misread()); misread != nil && f.last.keys == (Keys{}) {
+			tokensource.Logger(ctx).WarnContext(ctx, "ignoring a part of the AWS profile, as the AWS SDK does", "reason", misread)
+		}
 		return nil
 	}
 	switch f.plan = f.last.plan; {
@@ -64,7 +71,7 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 		}
 		f.first, err = environmentToken(exportedKeys(f.env), f.envExpiry)
 	case fromProcess:
-		f.first, err = processToken(ctx, f.path.profile, f.hint)
+		f.first, err = processToken(ctx, f.command, f.path.profile.Profile, f.hint)
 	case fromFile:
 		if f.first, err = fileToken(ctx, f.path.profile, f.last.first); err != nil {
 			f.fileBroken, err = true, &tokensource.ExpiredTokenError{Err: err, Hint: f.hint}
@@ -96,6 +103,7 @@ func (f *fetch) explain(err error) error {
 	switch origin := f.path.origin; {
 	case tokensource.NeedsLogin(err) && origin != fromInstance:
 	case origin == fromContainer && atOrigin && refused && status == http.StatusForbidden,
+		origin == fromContainer && atOrigin && refused && tokenFileSpent(os.Getenv(containerTokenFile), refused),
 		origin == fromWebIdentity && (refused || status == 0) && tokenFileSpent(f.path.detail, refused):
 		return &tokensource.ExpiredTokenError{Err: err, Hint: f.hint}
 	case origin == fromInstance && !f.last.settled() && f.path.fellThrough() && (status == 0 || status == http.StatusNotFound || refused):
@@ -106,7 +114,7 @@ func (f *fetch) explain(err error) error {
 	return err
 }
 
-// tokenFileSpent reports whether a web identity token file is missing or, given
+// tokenFileSpent reports whether a workload's token file is missing or, given
 // that its token was refused, is empty or holds a JWT that has expired. The SDK
 // says the first only in words, and servers have no common code for the rest.
 func tokenFileSpent(path string, refused bool) bool {
@@ -125,9 +133,9 @@ func (f *fetch) allowForRewrite(err error) error {
 	switch {
 	case f.last.keys == Keys{}:
 		return err
-	case f.fileBroken:
+	case f.fileBroken, errors.As(err, new(*json.SyntaxError)): // the aws CLI rewrites a cached login in place
 		return f.rewrite.allow(sharedFileWindow, err)
-	case f.path.origin == fromWebIdentity, f.path.origin == fromContainer && os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE") != "":
+	case f.path.origin == fromWebIdentity, f.path.origin == fromContainer && os.Getenv(containerTokenFile) != "":
 		return f.rewrite.allow(tokenFileWindow, err)
 	}
 	return err

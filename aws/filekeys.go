@@ -3,12 +3,12 @@ package aws
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/credfresh/credfresh/internal/awsfile"
 	"github.com/credfresh/credfresh/internal/lifetime"
 )
 
@@ -53,14 +53,14 @@ func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (to
 
 // expiryHintsBeside returns none if the file has changed since the SDK read keys from it.
 func expiryHintsBeside(keys Keys, profile *config.SharedConfig) []expiryHint {
-	data, _ := os.ReadFile(fileOf(profile))
-	settings := profileIn(string(data), profile.Profile)
-	if settings["aws_access_key_id"] != keys.AccessKeyID {
+	text, _ := awsfile.Read(fileOf(profile))
+	settings := profileIn(text, profile.Profile)
+	if settings.Get("aws_access_key_id") != keys.AccessKeyID {
 		return nil
 	}
 	var hints []expiryHint
 	for _, name := range expirySettings {
-		hints = append(hints, expiryHint{name, settings[name]})
+		hints = append(hints, expiryHint{name, settings.Get(name)})
 	}
 	return hints
 }

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-)
 
-// largestFile leaves room for some tens of thousands of profiles.
-const largestFile = 16 << 20
+	"github.com/credfresh/credfresh/internal/awsfile"
+)
 
 const byteOrderMark = "\uFEFF"
 
@@ -20,15 +20,6 @@ const byteOrderMark = "\uFEFF"
 type sharedFiles struct{ credentials, config []string }
 
 func (f sharedFiles) all() []string { return slices.Concat(f.credentials, f.config) }
-
-func (f sharedFiles) checkSizes() error {
-	for _, path := range f.all() {
-		if info, err := os.Stat(path); err == nil && info.Size() > largestFile {
-			return fmt.Errorf("%s is larger than the limit of %d MiB", path, largestFile>>20)
-		}
-	}
-	return nil
-}
 
 // describe says what each file holds of a profile, and quotes none of it.
 func (f sharedFiles) describe(profile string) string {
@@ -40,10 +31,13 @@ func (f sharedFiles) describe(profile string) string {
 }
 
 func describeFile(path, profile string, isConfig bool) string {
-	data, err := os.ReadFile(path)
+	text, err := awsfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(path + ".txt"); err == nil {
 			return "does not exist, but the same name with .txt does: rename that"
+		}
+		if strings.Contains(filepath.ToSlash(path), "/~/") {
+			return "does not exist: the AWS SDK does not expand ~"
 		}
 		return "does not exist"
 	}
@@ -51,17 +45,24 @@ func describeFile(path, profile string, isConfig bool) string {
 		return fmt.Sprintf("cannot be read: %v", errors.Unwrap(err))
 	}
 
-	text := string(data)
+	var misread string
+	for _, s := range misreadSections(text) {
+		if misread == "" && (s.Title == "profile "+profile || isConfig && !canRespell(s) || s.Title == profile) {
+			misread = describeMisread(s)
+		}
+	}
 	header, mistaken := profile, "profile "+profile
 	if isConfig && profile != "default" {
 		header, mistaken = mistaken, header
 	}
-	switch settings, fault := section(text, header), encodingFault(text); {
+	switch settings, fault := awsfile.Find(text, header), encodingFault(text); {
 	case fault != "":
 		return fault
+	case misread != "":
+		return misread
 	case strings.TrimSpace(text) == "":
 		return "is empty"
-	case settings == nil && section(text, mistaken) != nil && (!isConfig || profile != "default"):
+	case settings == nil && awsfile.Find(text, mistaken) != nil && (!isConfig || profile != "default"):
 		return fmt.Sprintf("has [%s] where it needs [%s]", mistaken, header)
 	case settings == nil:
 		return fmt.Sprintf("has no [%s]", header)
@@ -89,17 +90,23 @@ func encodingFault(text string) string {
 // keySettings each make a profile the origin of keys.
 var keySettings = []string{"aws_access_key_id", "role_arn", "sso_account_id", "login_session", "credential_process"}
 
-// checkEncodings fails if a file holds the profile's keys, or the way to them,
+// checkHidden fails if a file holds the profile's keys, or the way to them,
 // where the SDK cannot see.
-func (f sharedFiles) checkEncodings(profile string) error {
+func (f sharedFiles) checkHidden(profile string) error {
 	roughly := strings.NewReplacer("\x00", "", "\xff\xfe", "", "\xfe\xff", "", byteOrderMark, "", "\r", "\n")
 	for _, path := range f.all() {
-		data, _ := os.ReadFile(path) // a file that cannot be read hides nothing by its encoding
-		fault := encodingFault(string(data))
+		text, _ := awsfile.Read(path) // a file that cannot be read hides nothing by its encoding
+		for _, s := range misreadSections(text) {
+			settings := s.Settings()
+			if (s.Title == "profile "+profile || s.Title == profile) && slices.ContainsFunc(keySettings, func(name string) bool { return settings[name] != "" }) {
+				return fmt.Errorf("%s %s", path, describeMisread(s))
+			}
+		}
+		fault := encodingFault(text)
 		if fault == "" {
 			continue
 		}
-		seen, meant := profileIn(string(data), profile), profileIn(roughly.Replace(string(data)), profile)
+		seen, meant := profileIn(text, profile), profileIn(roughly.Replace(text), profile)
 		if slices.ContainsFunc(keySettings, func(name string) bool { return meant[name] != "" && seen[name] == "" }) {
 			return fmt.Errorf("%s %s", path, fault)
 		}
@@ -108,31 +115,9 @@ func (f sharedFiles) checkEncodings(profile string) error {
 }
 
 // profileIn returns a profile's settings from either kind of file.
-func profileIn(text, profile string) map[string]string {
-	if settings := section(text, "profile "+profile); settings != nil {
+func profileIn(text, profile string) awsfile.Settings {
+	if settings := awsfile.Find(text, "profile "+profile); settings != nil {
 		return settings
 	}
-	return section(text, profile)
-}
-
-// section returns the settings under a header, or nil if there is no such header.
-func section(text, header string) map[string]string {
-	var settings map[string]string
-	inside := false
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		if rest, ok := strings.CutPrefix(line, "["); ok {
-			name, _, _ := strings.Cut(rest, "]")
-			if inside = strings.Join(strings.Fields(name), " ") == header; inside && settings == nil {
-				settings = map[string]string{}
-			}
-		} else if i := strings.IndexAny(line, "=:"); inside && i > 0 {
-			value := line[i+1:]
-			for _, comment := range []string{" #", " ;", "\t#", "\t;"} {
-				value, _, _ = strings.Cut(value, comment)
-			}
-			settings[strings.ToLower(strings.TrimSpace(line[:i]))] = strings.Trim(strings.TrimSpace(value), `"'`)
-		}
-	}
-	return settings
+	return awsfile.Find(text, profile)
 }

@@ -245,3 +245,39 @@ func TestUnreadableEncodingDoesNotFallThroughToAnotherIdentity(t *testing.T) {
 		})
 	}
 }
+
+func TestQuotedHeadersAreReadAsTheCLIReadsThem(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.ssoLogin("dev")
+		w.write(w.configFile, `[profile "team dev"]`, "role_arn = "+deployRole, "source_profile = base", "region = eu-west-3",
+			"[profile 'base']", "sso_session = work", "sso_account_id = 444455556666", "sso_role_name = admin",
+			`[sso-session "work"]`, "sso_region = us-east-1", "sso_start_url = https://portal.example/start")
+		scratch := t.TempDir()
+		w.setenv("AWS_PROFILE", "team dev", "AWS_REGION", "", "TMPDIR", scratch)
+		cfg, err := aws.LoadConfig(t.Context(), w.options()...)
+		require.NoError(t, err)
+		require.NoError(t, w.poll(cfg, 90*time.Minute))
+		assert.Contains(t, w.arn(cfg), "/deploy/")
+		assert.Equal(t, "eu-west-3", cfg.Region)
+		assert.Empty(t, w.warnings())
+		left, err := os.ReadDir(scratch)
+		require.NoError(t, err)
+		assert.Empty(t, left)
+
+		w.setenv("TMPDIR", w.configFile) // where nothing can be written
+		_, err = aws.LoadConfig(t.Context(), w.options()...)
+		assert.ErrorContains(t, err, "write [profile team dev]")
+	})
+}
+
+func TestQuotedHeaderThatTheSDKPassesOverEarnsAWarning(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.write(w.credentials, profile("dev", w.Issue(0)))
+		w.write(w.configFile, `[profile "dev"]`, "role_arn = "+deployRole, "source_profile = dev")
+		w.setenv("AWS_PROFILE", "dev")
+		cfg, err := aws.LoadConfig(t.Context(), w.options()...)
+		require.NoError(t, err)
+		assert.Contains(t, w.arn(cfg), "user/demo", "as under the SDK")
+		assert.Contains(t, w.warnings(), "write [profile dev]")
+	})
+}

@@ -6,12 +6,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/credfresh/credfresh/internal/awsfile"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -91,19 +93,40 @@ func (l *loader) files() sharedFiles {
 // load reads the shared files anew and builds new providers, whose caches are
 // empty. adjust may change a copy of the options.
 func (l *loader) load(ctx context.Context, adjust func(*config.LoadOptions)) (awssdk.Config, error) {
-	if err := l.files().checkSizes(); err != nil {
+	files := l.files()
+	if err := awsfile.Check(files.all()...); err != nil {
 		return awssdk.Config{}, err
 	}
-	cfg, err := config.LoadDefaultConfig(ctx, func(o *config.LoadOptions) error {
+	cfg, err := l.loadFrom(ctx, files.config, adjust)
+	if err != nil {
+		// Only now, so that a program which the SDK can load stays who it was.
+		if plain, _ := files.respell(); plain != "" { // with no such file, the error names the header
+			defer os.Remove(plain)
+			cfg, err = l.loadFrom(ctx, slices.Concat([]string{plain}, files.config), adjust)
+		}
+	}
+	if err != nil {
+		return awssdk.Config{}, fmt.Errorf("%w (%s)", err, files.describe(l.profile()))
+	}
+	return cfg, nil
+}
+
+func (l *loader) loadFrom(ctx context.Context, configFiles []string, adjust func(*config.LoadOptions)) (awssdk.Config, error) {
+	return config.LoadDefaultConfig(ctx, func(o *config.LoadOptions) error {
 		*o = l.options
+		o.SharedConfigFiles = configFiles
 		if l.caBundle != nil {
 			o.CustomCABundle = bytes.NewReader(l.caBundle)
 		}
 		adjust(o)
 		return nil
 	})
-	if err != nil {
-		return awssdk.Config{}, fmt.Errorf("%w (%s)", err, l.files().describe(l.profile()))
-	}
-	return cfg, nil
+}
+
+// respelled reports whether load needed plain headers to make cfg.
+func (l *loader) respelled(cfg awssdk.Config) bool {
+	return slices.ContainsFunc(cfg.ConfigSources, func(source any) bool {
+		options, ok := source.(config.LoadOptions)
+		return ok && len(options.SharedConfigFiles) > len(l.options.SharedConfigFiles)
+	})
 }

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -26,16 +27,15 @@ func FuzzExpiryHint(f *testing.F) {
 	})
 }
 
-func FuzzSection(f *testing.F) {
-	for _, seed := range []string{"[a]\r\nKey = 'v' # c\r\n", "\uFEFF[ profile  a ]\nk:v", "[\n=\n]"} {
+func FuzzFlattenedError(f *testing.F) {
+	for _, seed := range []string{"", "operation error S3: CreateSession, response error StatusCode: 000, ", "StatusCode: 4"} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, before string) {
-		if strings.Contains(before, "fuzzed") {
-			t.Skip()
-		}
-		assert.Nil(t, section(before, "fuzzed"))
-		assert.Equal(t, map[string]string{"k": "v"}, section(before+"\n[fuzzed]\nk=v", "fuzzed"))
+	f.Fuzz(func(t *testing.T, after string) {
+		require.Error(t, classify(errors.New(after), "hint"))
+		resp, code := replyIn(errors.New("https response error StatusCode: 403, RequestID: 1, HostID: 2, api error ExpiredToken: " + after))
+		assert.Equal(t, 403, resp.StatusCode)
+		assert.Equal(t, "ExpiredToken", code)
 	})
 }
 

@@ -18,6 +18,8 @@ type plan struct {
 	shared   *config.SharedConfig
 	region   string
 	provider *awssdk.CredentialsCache
+	command  string // the credential_process, if the path begins with one
+	misread  error  // about a part of the profile that the SDK has passed over
 }
 
 // planOf returns the plan of a configuration that was loaded with [chain.configureProviders].
@@ -53,6 +55,12 @@ func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
 	}
 
 	p := planOf(cfg, name != "")
+	if p.path.origin == fromProcess {
+		p.command = c.files().processCommand(p.path.profile)
+	}
+	if !last.settled() && p.path.profile != nil && !c.respelled(cfg) {
+		p.misread = c.files().misreadProfile(c.profile())
+	}
 	switch {
 	case !p.path.same(findPath(c.env, p.shared, name != "")),
 		p.path.profile != nil && cmp.Or(p.shared.Profile, c.profile()) != c.profile():
@@ -76,10 +84,10 @@ func (c *chain) retryer(last *plan) func() awssdk.Retryer {
 	return newFetchRetryer(c.options.Retryer, attempts)
 }
 
-// checkHidden fails if p took the chain's last resort only because a file's encoding hid the profile.
+// checkHidden fails if p took the chain's last resort only because a file's encoding or a header hid the profile.
 func (c *chain) checkHidden(p *plan) error {
 	if !p.path.fellThrough() {
 		return nil
 	}
-	return c.files().checkEncodings(c.profile())
+	return c.files().checkHidden(c.profile())
 }

@@ -6,29 +6,59 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/credfresh/credfresh/cli"
+	"github.com/credfresh/credfresh/internal/awsfile"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// processToken runs a profile's credential_process through the same shell as
-// the SDK. The SDK's own provider is not used: it quotes the output in its
-// errors, drops what the process says when it fails, and waits for ever on a
-// background process that holds the pipe.
-func processToken(ctx context.Context, profile *config.SharedConfig, hint string) (token, error) {
-	shell := cli.Program{Path: "sh", Args: []string{"-c", profile.CredentialProcess}, Hint: hint}
+// processCommand returns a profile's credential_process. The SDK cuts it at a #
+// even inside quotes, and drops a quote from each end, which spoils
+// "/my tools/login" "dev". Where that names no program, as in "login dev", the
+// SDK's reading stands.
+func (f sharedFiles) processCommand(profile *config.SharedConfig) string {
+	for _, path := range slices.Backward(f.all()) {
+		text, _ := awsfile.Read(path) // the SDK's reading stands
+		settings := profileIn(text, profile.Profile)
+		if runtime.GOOS == "windows" || settings.Get("credential_process") != profile.CredentialProcess {
+			continue
+		}
+		line, program := settings.Command("credential_process")
+		if _, err := exec.LookPath(program); err == nil {
+			return line
+		}
+	}
+	return profile.CredentialProcess
+}
+
+// processToken runs a credential_process as the SDK does: through the same
+// shell, and with the terminal, standard input and standard error. The SDK's
+// own provider is not used: it quotes the output in its errors, drops what the
+// process says when it fails, and waits for ever on a background process that
+// holds the pipe.
+func processToken(ctx context.Context, command, profile, hint string) (token, error) {
+	shell := cli.Program{Path: "sh", Args: []string{"-c", command}, Hint: hint, Interactive: true}
 	if runtime.GOOS == "windows" {
 		shell.Path, shell.Args[0] = "cmd.exe", "/C"
 	}
+	began := time.Now()
 	t, err := cli.Parsed(shell, readProcessReply).Token(ctx)
+	switch took := time.Since(began); {
+	case err != nil && promptFailed(ctx, err, took):
+		return token{}, afterFailedPrompt(err, profile)
+	case err == nil && t.Expiry.IsZero() && mayHavePrompted(took):
+		t.Expiry, t.ExpiryAssumed = time.Now().Add(promptedLifetime), true
+	}
 	if err != nil && !errors.Is(err, tokensource.ErrExpiredToken) { // whose hint says as much
-		err = fmt.Errorf("the credential_process of profile %q: %w", profile.Profile, err)
+		err = fmt.Errorf("the credential_process of profile %q: %w", profile, err)
 	}
 	return t, err
 }

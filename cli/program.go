@@ -57,9 +57,9 @@ type Program struct {
 	Hint string
 
 	// Interactive gives the command this process's standard input and shows
-	// its standard error, so that it can prompt, at any renewal. It stays in
-	// this process's group, so a timeout kills it but not its children. Give
-	// the person time with [tokensource.WithFetchTimeout].
+	// its standard error, so that it can prompt, at any renewal. On a terminal
+	// it stays in this process's group, so a timeout kills it but not its
+	// children. Give the person time with [tokensource.WithFetchTimeout].
 	Interactive bool
 }
 
