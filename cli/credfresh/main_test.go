@@ -23,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "azure-job": azureJob})
+	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "azure-job": azureJob, "crowd-job": crowdJob})
 }
 
 func TestScripts(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,7 +43,13 @@ func deployment(t *testing.T, takes time.Duration) (*shell, *minioserver.Server)
 	credfresh(t) // so that no key runs out during the build
 	minio := minioserver.Start(t)
 	sh := newShell(t, minio.Env()...).with("AWS_ENDPOINT_URL_STS=" + minio.URL)
-	sh.write("main.tf", fmt.Sprintf(`
+	sh.write("main.tf", configuration(minio, stateKey, takes))
+	sh.with(keysEnv(minio.Keys(t, time.Hour))...).run("tofu", "init")
+	return sh, minio
+}
+
+func configuration(minio *minioserver.Server, key string, takes time.Duration) string {
+	return fmt.Sprintf(`
 terraform {
   backend "s3" {
     bucket                      = %q
@@ -59,9 +66,7 @@ resource "terraform_data" "quick" { input = "made-first" }
 resource "terraform_data" "slow" {
   depends_on = [terraform_data.quick]
   provisioner "local-exec" { command = "exec sleep %.0[4]f" }
-}`, minioserver.Bucket, stateKey, minio.URL, takes.Seconds()))
-	sh.with(keysEnv(minio.Keys(t, time.Hour))...).run("tofu", "init")
-	return sh, minio
+}`, minioserver.Bucket, key, minio.URL, takes.Seconds())
 }
 
 func assertSavedAndUnlocked(t *testing.T, sh *shell, minio *minioserver.Server) {
@@ -125,9 +130,10 @@ func TestOpenTofuNeverStartsOnExpiredKeys(t *testing.T) {
 	sh.write("main.tf", `resource "terraform_data" "any" {}`)
 	file := sh.write("credentials", keysFile(cloud.Issue(-time.Hour)))
 
-	began := time.Now()
 	out := sh.start(args...).finish(77)
-	assert.Less(t, time.Since(began), 5*time.Second)
+	assert.NotContains(t, out, "waiting for a new token", "the grace does not apply")
+	assert.Len(t, cloud.Requests("GetCallerIdentity"), 1, "nor is anything retried")
+	assert.Equal(t, 1, strings.Count(out, "\n"), "only credfresh spoke")
 	assert.Contains(t, out, file)
 	assert.NoFileExists(t, sh.path("terraform.tfstate"))
 }

@@ -56,6 +56,9 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 
+	if c.aws {
+		warnOfTerragruntRole(args)
+	}
 	if c.grace == 0 && c.stopBefore == 0 {
 		adviseAtFirstWarning("with --stop-before 5m the program would be stopped in time, and with --grace 30m it would wait for a new login")
 	}

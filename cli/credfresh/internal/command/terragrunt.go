@@ -1,0 +1,81 @@
+package command
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// maxTerragruntEntries bounds what the search for iam_role adds to the start.
+const maxTerragruntEntries = 1000
+
+var (
+	terragruntRoleFlag = regexp.MustCompile(`--(iam-assume-role|terragrunt-iam-role)([=\s]|$)`)
+	terragruntRoleLine = regexp.MustCompile(`(?m)^\x{FEFF}?[ \t]*iam_role[ \t]*=[ \t]*(.*)`)
+	terragruntWord     = regexp.MustCompile(`(^|[\s/\\])terragrunt(\.exe)?(\s|$)`)
+)
+
+// warnOfTerragruntRole speaks up if terragrunt is going to assume a role. It
+// does so once, and hands Terraform keys that nobody renews.
+func warnOfTerragruntRole(args []string) {
+	if where := terragruntRole(strings.Join(args, " ")); where != "" {
+		say(fmt.Sprintf("%s makes terragrunt give Terraform fixed keys, which cannot be renewed; give the role to --aws-role instead", where))
+	}
+}
+
+// terragruntRole returns where a role is set, or "" if it cannot tell of one.
+func terragruntRole(commandLine string) string {
+	for _, name := range []string{"TG_IAM_ASSUME_ROLE", "TERRAGRUNT_IAM_ROLE"} {
+		if os.Getenv(name) != "" {
+			return name
+		}
+	}
+	if match := terragruntRoleFlag.FindStringSubmatch(commandLine); match != nil {
+		return "--" + match[1]
+	}
+	// Under make or a script, only a unit's own folder shows that terragrunt will run.
+	if _, err := os.Stat("terragrunt.hcl"); err != nil && !terragruntWord.MatchString(commandLine) {
+		return ""
+	}
+	files := terragruntFiles()
+	if i := slices.IndexFunc(files, setsTerragruntRole); i >= 0 {
+		return "iam_role in " + files[i]
+	}
+	return ""
+}
+
+// terragruntFiles lists the units below the working folder, and the files above
+// it that they may include.
+func terragruntFiles() (files []string) {
+	entries := 0
+	_ = filepath.WalkDir(".", func(path string, entry fs.DirEntry, _ error) error { // what cannot be read earns no warning
+		switch entries++; {
+		case entry == nil || entries > maxTerragruntEntries:
+			return filepath.SkipAll
+		case entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), "."):
+			return filepath.SkipDir
+		case filepath.Ext(path) == ".hcl":
+			files = append(files, path)
+		}
+		return nil
+	})
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		files = append(files, filepath.Join(dir, "root.hcl"), filepath.Join(dir, "terragrunt.hcl"))
+	}
+	return files
+}
+
+// setsTerragruntRole takes a role that depends on the environment to be switched off.
+func setsTerragruntRole(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		return false
+	}
+	text, _ := os.ReadFile(path) // terragrunt reports a file that cannot be read
+	match := terragruntRoleLine.FindStringSubmatch(string(text))
+	return match != nil && !strings.Contains(match[1], "get_env(") && !strings.HasPrefix(match[1], `""`) && !strings.HasPrefix(match[1], "null")
+}
