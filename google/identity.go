@@ -27,7 +27,7 @@ func identityOf(file *adc.File) identity {
 	case file.Type == adc.Key:
 		return identity{kind: adc.Key, name: file.ClientEmail}
 	case file.Type == adc.User:
-		return identity{kind: adc.User, name: file.Account}
+		return identity{kind: adc.User, name: file.Account()}
 	case impersonates(file):
 		account, _, _ := strings.Cut(path.Base(file.ImpersonationURL), ":")
 		return identity{kind: adc.Key, name: account}

@@ -41,7 +41,6 @@ type File struct {
 	Project          string   `json:"project_id"`
 	QuotaProjectID   string   `json:"quota_project_id"`
 	UniverseDomain   string   `json:"universe_domain"`
-	Account          string   `json:"account"`
 	RefreshToken     string   `json:"refresh_token"`
 	ClientEmail      string   `json:"client_email"`
 	PrivateKey       string   `json:"private_key"`
@@ -119,6 +118,14 @@ func (f *File) check() error {
 		}
 	}
 	return nil
+}
+
+// Account returns the user that gcloud noted in the file, or "". It is only a
+// note, so a malformed one is no error.
+func (f *File) Account() string {
+	var note struct{ Account string }
+	_ = json.Unmarshal(f.JSON, &note)
+	return note.Account
 }
 
 // With returns the file's JSON with one field set to value.

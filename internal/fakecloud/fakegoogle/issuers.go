@@ -64,11 +64,14 @@ func (c *Cloud) serveToken(req *http.Request) Reply {
 		Scope  string `json:"scope"`
 		Target string `json:"target_audience"`
 	}
-	if _, err := jwt.ParseWithClaims(req.FormValue("assertion"), &claims, publicKey); err != nil {
+	if _, err := jwt.ParseWithClaims(req.FormValue("assertion"), &claims, publicKey); err != nil || claims.Issuer == "" {
 		return BadSignature
 	}
 	if claims.Target != "" {
 		return ok(`{"id_token":%s}`, c.issue(claims.Issuer, "", claims.Target))
+	}
+	if claims.Scope == "" {
+		return noScope
 	}
 	return c.granted(claims.Issuer, claims.Scope, "scope", claims.Scope)
 }

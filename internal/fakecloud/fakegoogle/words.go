@@ -26,6 +26,9 @@ var (
 	// BadSignature is from googleapis/google-cloud-python#10004.
 	BadSignature = Reply{Status: 400, Body: `{"error":"invalid_grant","error_description":"Invalid JWT Signature."}`}
 
+	// noScope answers a key that asks for neither scopes nor an audience.
+	noScope = Reply{Status: 400, Body: `{"error":"invalid_scope","error_description":"Invalid OAuth scope or ID token audience provided."}`}
+
 	// StaleAssertion is the Security Token Service's, as gcloud prints it.
 	StaleAssertion = Reply{Status: 400, Body: `{"error":"invalid_grant","error_description":"ID Token issued at 1713260741 is stale to sign-in."}`}
 

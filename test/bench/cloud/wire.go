@@ -15,6 +15,8 @@ const (
 	AWSIssuer = "https://issuer.test/keys" // a container credentials endpoint
 	Authority = "https://login.test/"      // Microsoft Entra's token endpoint, for Tenant
 	Tenant    = "tenant"
+
+	GoogleIssuer = "https://oauth2.test/token"
 )
 
 const (
@@ -45,6 +47,8 @@ func (c *Cloud) RoundTrip(req *http.Request) (*http.Response, error) {
 		return c.serveKeys(req), nil
 	case "login.test":
 		return c.serveEntra(req), nil
+	case "oauth2.test":
+		return c.serveGoogle(req), nil
 	default:
 		return nil, fmt.Errorf("the cloud has no host %s", req.URL.Host)
 	}
@@ -92,6 +96,20 @@ func (c *Cloud) serveEntra(req *http.Request) *http.Response {
 	}
 	return respond(req, http.StatusOK,
 		fmt.Sprintf(`{"token_type":"Bearer","access_token":%q,"expires_on":%d}`, token.Value, token.Expiry.Unix()))
+}
+
+// serveGoogle states a lifetime and no date, as Google does, so here a wrong
+// clock is no problem.
+func (c *Cloud) serveGoogle(req *http.Request) *http.Response {
+	token, err := c.Issue()
+	if err != nil {
+		return respond(req, http.StatusServiceUnavailable, `{"error":"temporarily_unavailable"}`)
+	}
+	lifetime := ""
+	if !token.Expiry.IsZero() {
+		lifetime = fmt.Sprintf(`,"expires_in":%d`, (time.Until(token.Expiry)-c.script.Ahead)/time.Second)
+	}
+	return respond(req, http.StatusOK, fmt.Sprintf(`{"token_type":"Bearer","access_token":%q%s}`, token.Value, lifetime))
 }
 
 func respond(req *http.Request, status int, body string) *http.Response {

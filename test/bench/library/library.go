@@ -34,7 +34,7 @@ type Client struct {
 
 // All lists the libraries, credfresh first.
 var All = []Library{
-	Credfresh, CredfreshAWS, CredfreshAzure,
+	Credfresh, CredfreshAWS, CredfreshAzure, CredfreshGoogle,
 	OAuth2, AWSLifecycle, AWSLegacy, Azure, Google, ClientGo, HashiCorp,
 }
 

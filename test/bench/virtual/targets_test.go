@@ -19,10 +19,21 @@ func TestMain(m *testing.M) {
 
 func TestCredfreshMeetsItsTargets(t *testing.T) {
 	t.Parallel()
-	r := Run(t, library.Credfresh)
+	meetsItsTargets(t, library.Credfresh)
+}
+
+func TestCredfreshGoogleMeetsTheSameTargets(t *testing.T) {
+	t.Parallel()
+	meetsItsTargets(t, library.CredfreshGoogle)
+}
+
+func meetsItsTargets(t *testing.T, lib library.Library) {
+	r := Run(t, lib)
 	for _, group := range Groups {
 		for _, m := range group.Measures {
-			if figure, _ := m.Of(r); m.Target != "" {
+			figure, _ := m.Of(r)
+			t.Logf("%s, %s: %s", m.Scenario, m.Unit, figure.Text)
+			if m.Target != "" {
 				assert.True(t, figure.OnTarget, "%s, %s: %s, and the target is %s", m.Scenario, m.Unit, figure.Text, m.Target)
 			}
 		}
