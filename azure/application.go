@@ -47,7 +47,7 @@ func (c Config) application(name string, prove prover) (login, error) {
 		if err != nil {
 			return tokensource.Token[string]{}, err
 		}
-		return ask(ctx, inner, request, secret)
+		return sdkCredential{inner: inner, secrets: []string{secret}}.ask(ctx, request)
 	}}, nil
 }
 
@@ -58,7 +58,7 @@ func (c Config) secret() (login, error) {
 	return c.application("client secret", func(_ context.Context, c Config) (azcore.TokenCredential, string, error) {
 		secret, err := c.currentSecret()
 		if err != nil {
-			return nil, "", tokensource.Permanent(err)
+			return nil, "", markFileError(err)
 		}
 		inner, err := azidentity.NewClientSecretCredential(c.TenantID, c.ClientID, secret, &azidentity.ClientSecretCredentialOptions{
 			ClientOptions:            c.ClientOptions,

@@ -12,8 +12,8 @@ const auxiliaryHeader = "X-Ms-Authorization-Auxiliary"
 
 // An auxiliaryToken is another tenant's token in a request to Resource Manager.
 type auxiliaryToken struct {
-	value string
-	owner *slot
+	value   string
+	renewer *tokensource.Renewer[string]
 }
 
 // auxiliaryTokens returns those in header, or nil unless all of them are c's.
@@ -24,11 +24,11 @@ func (c *Credential) auxiliaryTokens(header http.Header) []auxiliaryToken {
 	var tokens []auxiliaryToken
 	for item := range strings.SplitSeq(header.Get(auxiliaryHeader), ", ") {
 		value := strings.TrimPrefix(item, "Bearer ")
-		owner := c.slots.owner(value)
-		if owner == nil {
+		key, ours := c.issued.keyOf(value)
+		if !ours {
 			return nil
 		}
-		tokens = append(tokens, auxiliaryToken{value, owner})
+		tokens = append(tokens, auxiliaryToken{value, c.group.Renewer(key)})
 	}
 	return tokens
 }
@@ -43,9 +43,9 @@ func updateAuxiliary(ctx context.Context, header http.Header, tokens []auxiliary
 	for i, t := range tokens {
 		var next tokensource.Token[string]
 		if refused {
-			next, err = t.owner.renewer.Replace(ctx, tokensource.Token[string]{Value: t.value})
+			next, err = t.renewer.Replace(ctx, tokensource.Token[string]{Value: t.value})
 		} else {
-			next, err = t.owner.renewer.Token(ctx)
+			next, err = t.renewer.Token(ctx)
 		}
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
@@ -14,12 +15,26 @@ import (
 // azureCLI returns the login that "az login" made.
 func (c Config) azureCLI() login {
 	account := new(cli.AzureAccount) // keeps all scopes on one identity
+	var pinned atomic.Bool           // az has answered for the subscription
 	return login{name: "azure cli", fetch: func(ctx context.Context, request policy.TokenRequestOptions, _ string) (tokensource.Token[string], error) {
 		options, err := c.azOptions(request)
 		if err != nil {
 			return tokensource.Token[string]{}, err
 		}
-		return account.Source(options).Token(ctx)
+		if c.SubscriptionID != "" && c.TenantID == "" && options.Tenant != "" && !pinned.Load() {
+			// The tenant may be the subscription's own, as in Key Vault's challenge.
+			// Once account knows that, it asks as the subscription's user.
+			home := cli.AzureOptions{Scope: options.Scope, Subscription: c.SubscriptionID}
+			if token, err := account.Source(home).Token(ctx); err != nil {
+				return token, err
+			}
+			pinned.Store(true)
+		}
+		token, err := account.Source(options).Token(ctx)
+		if err == nil && options.Subscription != "" {
+			pinned.Store(true)
+		}
+		return token, err
 	}}
 }
 

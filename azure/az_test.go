@@ -37,6 +37,20 @@ func TestAzIsGivenATenantOrElseASubscription(t *testing.T) {
 	}
 }
 
+// Key Vault's client names the tenant of its challenge, and may be the first to ask.
+func TestThePinnedSubscriptionServesItsOwnTenant(t *testing.T) {
+	fakeAz(t, `IFS=_; case "$*" in
+	*--subscription*) echo "{\"accessToken\":\"$*\",\"tenant\":\"home\",\"subscription\":\"sub\"}";;
+	*) echo "{\"accessToken\":\"$*\"}";; esac`)
+	for tenant, want := range map[string]string{"HOME": "--subscription.sub$", "other": "--tenant.other$"} {
+		cred := must(azure.NewCredential(azure.Config{SubscriptionID: "sub"}))
+		token, err := cred.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: []string{"https://vault.test/.default"}, TenantID: tenant})
+		require.NoError(t, err)
+		assert.Regexp(t, want, token.Token)
+		require.NoError(t, cred.Close())
+	}
+}
+
 func TestWhatAzCannotDoFailsWithoutRunningIt(t *testing.T) {
 	fakeAz(t, `echo '{"accessToken":"from-az","expires_on":4102444800}'`)
 	cred := must(azure.NewCredential(azure.Config{TenantID: "home"}))

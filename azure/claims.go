@@ -7,13 +7,14 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// A claims challenge is a refusal like any other, so the slot's Renewer shares
+// A claims challenge is a refusal like any other, so the Renewer shares
 // and limits the fetches that answer it. The claims reach those fetches
-// through source.demand.
+// through challenges.
 
 var errChallenged = tokensource.Refused(errors.New("401 insufficient_claims"))
 
@@ -38,37 +39,74 @@ func claimsIn(resp *http.Response) string {
 
 // tokenWith returns a token that was fetched with claims. It does not know
 // which token was challenged, so it assumes that it was the latest.
-func (s *slot) tokenWith(ctx context.Context, claims string) (tokensource.Token[string], error) {
-	defer s.source.demand(claims)()
-	before := s.source.latest()
-	if before.claims == claims {
+func (c *Credential) tokenWith(ctx context.Context, key tokenKey, claims string) (tokensource.Token[string], error) {
+	defer c.challenges.add(key, claims)()
+	renewer, challenged := c.group.Renewer(key), c.issued.latest(key)
+	hasClaims := func(token tokensource.Token[string]) bool {
+		return c.issued.latest(key) == issuedToken{token.Value, claims}
+	}
+	if challenged.claims == claims {
 		// The latest token may be just what this caller needs, so it will do if
 		// the Renewer is past its limit of replacements.
-		token, err := s.renewer.Replace(ctx, tokensource.Token[string]{Value: before.token})
-		if err == nil && s.source.latest() == (fetched{token.Value, claims}) {
+		if token, err := renewer.Replace(ctx, tokensource.Token[string]{Value: challenged.value}); err == nil && hasClaims(token) {
 			return token, nil
 		}
 	}
 
 	// A replacement may have been fetched for another caller, without these
-	// claims. It is then refused in its turn.
+	// claims. The challenge then holds for it too.
+	answers := func(token tokensource.Token[string]) bool { return token.Value != challenged.value && hasClaims(token) }
 	for {
-		var answer tokensource.Token[string]
-		refused := false
-		err := s.renewer.Do(ctx, func(_ context.Context, token tokensource.Token[string]) error {
-			if token.Value != before.token && s.source.latest() == (fetched{token.Value, claims}) {
-				answer = token
-			} else if !refused {
-				refused = true
-				return errChallenged
-			}
-			return errStands
-		})
-		switch {
-		case answer.Value != "":
-			return answer, nil
-		case !errors.Is(err, errStands):
-			return answer, err
+		call, err := renewer.Begin(ctx)
+		if err == nil && !answers(call.Token()) {
+			_, err = call.Report(ctx, errChallenged)
+		}
+		if err != nil || answers(call.Token()) {
+			return call.Token(), err
 		}
 	}
+}
+
+// challenges holds the claims that callers are waiting for. The zero value is ready.
+type challenges struct {
+	mu      sync.Mutex
+	waiting map[tokenKey]map[string]int // how many callers wait for each set of claims
+}
+
+// add makes key's fetches carry claims until remove is called. They must not
+// outlast the caller, since claims that cannot be met would fail every renewal.
+func (c *challenges) add(key tokenKey, claims string) (remove func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waiting == nil {
+		c.waiting = map[tokenKey]map[string]int{}
+	}
+	if c.waiting[key] == nil {
+		c.waiting[key] = map[string]int{}
+	}
+	callers := c.waiting[key]
+	callers[claims]++
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if callers[claims]--; callers[claims] == 0 {
+			delete(callers, claims)
+		}
+		if len(callers) == 0 {
+			delete(c.waiting, key)
+		}
+	}
+}
+
+// pending returns claims that a caller waits for, if any. Those just served
+// come last.
+func (c *challenges) pending(key tokenKey, served string) (claims string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for claims = range c.waiting[key] {
+		if claims != served {
+			break
+		}
+	}
+	return claims
 }

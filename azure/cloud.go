@@ -59,7 +59,7 @@ func (e *environment) cloud() cloud.Configuration {
 		host = strings.TrimRight(host, "/") + "/"
 		if c := cloudAt(host); c != nil {
 			choose(c, varAuthority.names[0])
-			host = c.ActiveDirectoryAuthorityHost
+			host = strings.ToLower(host)
 		}
 	}
 
@@ -73,13 +73,32 @@ func (e *environment) cloud() cloud.Configuration {
 	return result
 }
 
+// authorities lists the names that each cloud's authority goes by.
+var authorities = map[string]*cloud.Configuration{
+	"login.microsoftonline.com":        &cloud.AzurePublic,
+	"login.microsoft.com":              &cloud.AzurePublic,
+	"login.windows.net":                &cloud.AzurePublic,
+	"login.microsoftonline.us":         &cloud.AzureGovernment,
+	"login.usgovcloudapi.net":          &cloud.AzureGovernment,
+	"login.chinacloudapi.cn":           &cloud.AzureChina,
+	"login.partner.microsoftonline.cn": &cloud.AzureChina,
+}
+
+// cloudAt returns the cloud whose authority has that URL, or nil.
 func cloudAt(authority string) *cloud.Configuration {
-	for _, c := range clouds {
-		if strings.EqualFold(c.ActiveDirectoryAuthorityHost, authority) {
-			return c
+	return authorities[strings.TrimRight(strings.TrimPrefix(strings.ToLower(authority), "https://"), "/")]
+}
+
+// exchangeAudience returns the audience that c's Entra wants in an OIDC token.
+// Behind a private authority, Resource Manager's address tells the cloud.
+func exchangeAudience(c cloud.Configuration) string {
+	const audience = "api://AzureADTokenExchange"
+	for known, suffix := range map[*cloud.Configuration]string{&cloud.AzureGovernment: "USGov", &cloud.AzureChina: "China"} {
+		if cloudAt(c.ActiveDirectoryAuthorityHost) == known || c.Services[cloud.ResourceManager] == known.Services[cloud.ResourceManager] {
+			return audience + suffix
 		}
 	}
-	return nil
+	return audience
 }
 
 // withAuthority returns c with its authority checked and spelled out, so that

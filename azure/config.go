@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -14,7 +15,8 @@ import (
 
 // A Config says how to log in. Fill in the fields of one login; with none, the
 // Azure CLI's is used. Files are read anew for each token, so they can be
-// replaced while a job runs.
+// replaced while a job runs. A value may be given along with its file if the
+// two agree.
 //
 // A Config prints without its secrets through fmt, log/slog and encoding/json.
 type Config struct {
@@ -90,7 +92,7 @@ type Config struct {
 // error that names the fields at fault and their environment variables.
 func NewCredential(config Config, options ...tokensource.Option) (*Credential, error) {
 	config.ClientOptions.Transport = withoutRedirects(config.ClientOptions.Transport)
-	l, err := config.tidy().login()
+	l, err := config.tidy().withoutCopies().login()
 	if err != nil {
 		return nil, configError(err)
 	}
@@ -111,6 +113,25 @@ func (c Config) tidy() Config {
 	c.Certificate = slices.Clone(c.Certificate)
 	c.AuxiliaryTenants = splitList(strings.Join(c.AuxiliaryTenants, ","))
 	c.AdditionallyAllowedTenants = splitList(strings.Join(c.AdditionallyAllowedTenants, ","))
+	return c
+}
+
+// withoutCopies drops each value that its file holds too. The file is the one
+// to keep, since it can be replaced. One that cannot be read holds no copy.
+func (c Config) withoutCopies() Config {
+	for value, path := range map[*string]string{&c.ClientSecret: c.ClientSecretFile, &c.OIDCToken: c.OIDCTokenFile} {
+		if *value == "" {
+			continue
+		}
+		if saved, err := readValue(path); err == nil && saved == *value {
+			*value = ""
+		}
+	}
+	if len(c.Certificate) > 0 {
+		if saved, err := readFile(c.CertificateFile); err == nil && bytes.Equal(bytes.TrimSpace(saved), bytes.TrimSpace(c.Certificate)) {
+			c.Certificate = nil
+		}
+	}
 	return c
 }
 

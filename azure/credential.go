@@ -15,19 +15,21 @@ import (
 // background. It is safe for concurrent use, and one should serve all of a
 // program's clients. Make one with [NewCredential] or [Wrap].
 //
-// It keeps a Renewer for each set of scopes, tenant and CAE flag, up to 256.
-// Past that it forgets the one that was asked for longest ago.
+// It keeps a Renewer for each set of scopes, tenant and CAE flag, in a
+// [tokensource.Group]. So they share a limit on fetches, back off as one when
+// Entra is down, and are dropped once their tokens have expired unused.
 type Credential struct {
-	login login
-	slots *slots
+	login      login
+	group      *tokensource.Group[tokenKey, string]
+	issued     issuedTokens
+	challenges challenges
 }
 
 func newCredential(l login, options []tokensource.Option) *Credential {
-	options = slices.Concat(l.defaults, options)
-	return &Credential{l, newSlots(func(request policy.TokenRequestOptions) *slot {
-		src := &source{login: l, request: request, demands: map[string]int{}}
-		return &slot{key: keyOf(request), source: src, renewer: tokensource.New(src, options...)}
-	})}
+	c := &Credential{login: l}
+	name, options := cutName(slices.Concat(l.defaults, options))
+	c.group = tokensource.NewGroup(func(key tokenKey) tokensource.Source[string] { return source{c, key, name} }, options...)
+	return c
 }
 
 // GetToken returns a usable token, at once if one is held. It waits and fails
@@ -36,22 +38,24 @@ func newCredential(l login, options []tokensource.Option) *Credential {
 //
 // A request with Claims counts as a refusal of the held token, and gets a
 // replacement that was fetched with those claims. Callers who wait at the same
-// time share it.
+// time share it. Refusals and challenges together cause at most 12 fetches a
+// minute. Past that, GetToken repeats the held token if it was fetched with the
+// same claims, and otherwise waits its turn.
 func (c *Credential) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
 	var (
 		token tokensource.Token[string]
 		err   error
 	)
-	s := c.slots.get(request)
+	key := keyFor(request)
 	if request.Claims == "" {
-		token, err = s.renewer.Token(ctx)
+		token, err = c.group.Renewer(key).Token(ctx)
 	} else {
-		token, err = s.tokenWith(ctx, request.Claims)
+		token, err = c.tokenWith(ctx, key, request.Claims)
 	}
 	if err != nil {
 		return azcore.AccessToken{}, err
 	}
-	c.slots.remember(token.Value, s)
+	c.issued.handOut(key, token.Value, token.Expiry)
 	return azcore.AccessToken{Token: token.Value, ExpiresOn: token.Expiry, RefreshOn: token.RenewAt}, nil
 }
 
@@ -62,18 +66,13 @@ func (c *Credential) GetToken(ctx context.Context, request policy.TokenRequestOp
 // The Azure SDK's clients always set EnableCAE. To get the Renewer that one of
 // them uses, set it too and give the same scopes.
 func (c *Credential) Renewer(request policy.TokenRequestOptions) *tokensource.Renewer[string] {
-	return c.slots.get(request).renewer
+	return c.group.Renewer(keyFor(request))
 }
 
-// Close closes the Renewers that c keeps, and later calls fail. It is
+// Close closes all of c's Renewers, and later calls fail. It is
 // optional, since a Renewer that nobody uses goes quiet. It may be called more
 // than once, and always returns nil.
-func (c *Credential) Close() error {
-	for _, s := range c.slots.close() {
-		_ = s.renewer.Close() // always nil
-	}
-	return nil
-}
+func (c *Credential) Close() error { return c.group.Close() }
 
 // Format prints the kind of login, such as "azure client secret", whatever
 // the verb.

@@ -2,17 +2,21 @@ package azure_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/azure"
+	"github.com/credfresh/credfresh/internal/fakecloud"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -33,19 +37,78 @@ func TestThereIsOneRenewerPerScopeSetTenantAndCAEFlag(t *testing.T) {
 	})
 }
 
-func TestPast256TheLeastRecentRenewerIsForgottenButWorks(t *testing.T) {
+func TestAnIdleRenewerIsDroppedButWorks(t *testing.T) {
 	inWorld(t, func(w *world) {
 		cred := w.secretLogin()
 		busy, idle := cred.Renewer(scopes("busy")), cred.Renewer(scopes("idle"))
-		defer idle.Close()
 		w.token(cred, scopes("idle"))
 		for i := range 255 {
-			require.Same(w, busy, cred.Renewer(scopes("busy")))
+			w.token(cred, scopes("busy"))
 			cred.Renewer(scopes(fmt.Sprint(i)))
+			time.Sleep(time.Minute)
 		}
+		assert.Same(w, busy, cred.Renewer(scopes("busy")))
 		assert.NotSame(w, idle, cred.Renewer(scopes("idle")))
 		_, err := idle.Token(w.Context())
 		assert.NoError(w, err)
+	})
+}
+
+func TestAThousandTenantsAreSilentAfterClose(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var (
+			fetches, events atomic.Int32
+			down            atomic.Bool
+			open            sync.Map // the names that a gauge would show
+		)
+		cred := azure.Wrap(credentialFunc(func(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+			if serial := fetches.Add(1); !down.Load() {
+				return azcore.AccessToken{Token: fmt.Sprint(serial), ExpiresOn: time.Now().Add(time.Hour)}, nil
+			}
+			return azcore.AccessToken{}, errors.New("down")
+		}), tokensource.WithObserver(func(e tokensource.Event) {
+			events.Add(1)
+			if e.Kind == tokensource.EventClosed || e.Kind == tokensource.EventDropped {
+				open.Delete(e.Status.Name)
+			} else {
+				open.Store(e.Status.Name, true)
+			}
+		}))
+		for i := range 2000 {
+			w.token(cred, policy.TokenRequestOptions{Scopes: armRequest.Scopes, TenantID: fmt.Sprint(i / 2)})
+		}
+		require.NoError(w, cred.Close())
+		synctest.Wait()
+		down.Store(true)
+		time.Sleep(3 * time.Hour)
+		assert.EqualValues(w, 1000, fetches.Load())
+		assert.EqualValues(w, 2000, events.Load(), "one renewal and one closing each")
+		for name := range open.Range {
+			w.Errorf("%v is still open", name)
+		}
+	})
+}
+
+func TestARenewerIsNamedForItsRequestOrAsGiven(t *testing.T) {
+	inWorld(t, func(w *world) {
+		request := policy.TokenRequestOptions{Scopes: []string{"a", "b"}, TenantID: "t", EnableCAE: true}
+		assert.Equal(w, "azure client secret for a b in tenant t", w.secretLogin().Renewer(request).Status().Name)
+		assert.Equal(w, "mine", w.secretLogin(tokensource.WithName("mine")).Renewer(request).Status().Name)
+	})
+}
+
+func TestALiveTokenIsStillReplayedAfterManyOthersCameAndWent(t *testing.T) {
+	inWorldWith(t, fakecloud.Options{Lifetime: 24 * time.Hour}, func(w *world) {
+		cred := w.secretLogin()
+		client := w.client(cred, cred.Policy())
+		require.NoError(w, client.checkExistence(w.Context(), fakecloud.ResourceID))
+		w.Issuer.SetLifetime(time.Minute)
+		for i := range 40 {
+			w.token(cred, scopes(fmt.Sprint(i)))
+			time.Sleep(10 * time.Minute)
+		}
+		w.Issuer.Revoke()
+		assert.NoError(w, client.checkExistence(w.Context(), fakecloud.ResourceID))
 	})
 }
 

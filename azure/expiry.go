@@ -1,51 +1,41 @@
 package azure
 
 import (
-	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
-	"strconv"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/credfresh/credfresh/internal/date"
+	"github.com/credfresh/credfresh/tokensource"
 )
 
-// respellExpiry restates a managed identity's expiry in seconds since 1970.
-// azidentity drops a token whose date is spelled as App Service's 2017 API
-// spells it. A reply that this cannot read is left for azidentity to judge.
-func respellExpiry(req *policy.Request) (*http.Response, error) {
-	asked := time.Now()
-	resp, err := req.Next()
-	if err != nil || resp.StatusCode != http.StatusOK {
-		return resp, err
+// platformToken reads a managed identity's reply, which may be nil. azidentity
+// drops a token whose date is spelled as App Service's 2017 API spells it, and
+// misreads others. A reply that this cannot read is left for azidentity to judge.
+func platformToken(resp *http.Response, asked time.Time) (token tokensource.Token[string], ok bool) {
+	if resp == nil || resp.StatusCode != http.StatusOK {
+		return token, false
 	}
-	body, err := runtime.Payload(resp)
-	if err != nil {
-		return nil, err
+	var fields struct {
+		Token     string          `json:"access_token"`
+		ExpiresOn json.RawMessage `json:"expires_on"`
+		ExpiresIn json.RawMessage `json:"expires_in"`
 	}
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(body, &fields) // a broken object has no fields
-	if expiry, ok := expiryIn(fields, asked); ok {
-		fields["expires_on"] = strconv.AppendInt(nil, expiry.Unix(), 10)
-		delete(fields, "expires_in")
-		body, _ = json.Marshal(fields) // every value is JSON already
-		resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	if body, err := runtime.Payload(resp); err != nil || json.Unmarshal(body, &fields) != nil || fields.Token == "" {
+		return token, false
 	}
-	return resp, nil
-}
-
-// expiryIn prefers expires_on, since a platform repeats expires_in from its cache.
-func expiryIn(fields map[string]json.RawMessage, asked time.Time) (time.Time, bool) {
-	if value, stated := fields["expires_on"]; stated {
-		text := string(value)
-		_ = json.Unmarshal(value, &text) // a number stays as written
-		expiry, _ := date.Parse(text)    // what is no date is no instant
-		return expiry.Instant()
+	token.Value = fields.Token
+	// expires_on comes first, since a platform repeats expires_in from its cache.
+	if fields.ExpiresOn != nil {
+		text := string(fields.ExpiresOn)
+		_ = json.Unmarshal(fields.ExpiresOn, &text) // a number stays as written
+		expiry, _ := date.Parse(text)               // what is no date is no instant
+		token.Expiry, ok = expiry.Instant()
+		return token, ok
 	}
-	lifetime, _ := date.Lifetime(string(fields["expires_in"]), asked)
-	return asked.Add(lifetime), lifetime > 0
+	lifetime, _ := date.Lifetime(string(fields.ExpiresIn), asked)
+	token.Expiry = asked.Add(lifetime)
+	return token, lifetime > 0
 }

@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"strconv"
-	"time"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
@@ -21,11 +20,13 @@ import (
 const (
 	longestReply  = 1 << 20 // of an issuer's, in bytes
 	longestReason = 1000    // of what an error quotes from one
+
+	hintLogIn = "log in again"
 )
 
-// classify sorts an error of a credential's as a Source must, and rewords
-// azidentity's as one line that holds none of the given secrets.
-func classify(err error, secrets []string) error {
+// mark marks an error of c's as a Source must, and rewords azidentity's as one
+// line without c's secret.
+func (c sdkCredential) mark(err error) error {
 	if tokensource.IsFatal(err) {
 		return err
 	}
@@ -33,17 +34,19 @@ func classify(err error, secrets []string) error {
 		return &tokensource.ExpiredTokenError{Err: err, Hint: hintLogIn}
 	}
 	if r, ok := replyIn(err); ok {
-		return r.classify(redact.Reword(err, r.String(), longestReason, secrets...))
+		return r.mark(redact.Reword(err, r.String(), longestReason, c.secrets...), c.logIn)
 	}
 
-	// azidentity has flattened the cause, so only text is left to go by.
 	text := troubleshootingLink.ReplaceAllString(err.Error(), "")
 	text = quotedReply.ReplaceAllString(text, "the reply is not the expected JSON")
 	fromSDK := errors.As(err, new(*azidentity.AuthenticationFailedError))
-	if fromSDK || len(secrets) > 0 {
-		err = redact.Reword(err, text, longestReason, secrets...)
+	if fromSDK || len(c.secrets) > 0 {
+		err = redact.Reword(err, text, longestReason, c.secrets...)
 	}
-	return sortByText(text).apply(err)
+	if fromSDK && networkFault.MatchString(text) {
+		err = networkError{err}
+	}
+	return markByText(err, text, c.logIn)
 }
 
 var troubleshootingLink = regexp.MustCompile(`To troubleshoot, visit \S+`)
@@ -59,8 +62,7 @@ type reply struct {
 	Message     string `json:"message"` // App Service's word for Description
 	Codes       []int  `json:"error_codes"`
 
-	status int
-	pause  time.Duration
+	resp *http.Response
 }
 
 // replyIn returns the reply that err reports, if it reports one.
@@ -69,47 +71,70 @@ func replyIn(err error) (reply, bool) {
 	if !errors.As(err, &failed) || failed.RawResponse == nil {
 		return reply{}, false
 	}
-	r := reply{status: failed.RawResponse.StatusCode, pause: retryAfter(failed.RawResponse)}
-	if body, err := runtime.Payload(failed.RawResponse); err == nil && len(body) <= longestReply {
+	r := reply{resp: failed.RawResponse}
+	if body, err := runtime.Payload(r.resp); err == nil && len(body) <= longestReply {
 		_ = json.Unmarshal(body, &r) // a proxy's page leaves the status to go by
 	}
 	return r, true
 }
 
-func retryAfter(resp *http.Response) time.Duration {
-	value := resp.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return max(time.Until(date), 0)
-	}
-	return 0
-}
-
-// number returns the AADSTS number, or 0.
-func (r reply) number() int {
-	if len(r.Codes) > 0 {
-		return r.Codes[0]
-	}
-	return aadsts.In(r.Description)
-}
-
 func (r reply) String() string {
-	text := fmt.Sprintf("%d %s", r.status, cmp.Or(r.Error, http.StatusText(r.status)))
-	if n := r.number(); n != aadsts.In(r.Description) {
-		text += fmt.Sprintf(": AADSTS%d", n)
+	text := fmt.Sprintf("%d %s", r.resp.StatusCode, cmp.Or(r.Error, http.StatusText(r.resp.StatusCode)))
+	if len(r.Codes) > 0 && r.Codes[0] != aadsts.In(r.Description) {
+		text += fmt.Sprintf(": AADSTS%d", r.Codes[0])
 	}
 	if reason := cmp.Or(r.Description, r.Message); reason != "" {
 		text += ": " + reason
 	}
+	if r.resp.StatusCode/100 == 3 {
+		text += "; a request with a secret follows no redirect"
+	}
 	return text
 }
 
-func (r reply) classify(err error) error {
-	o := sortReply(r)
-	if o.kind == passing && r.pause > 0 {
-		return tokensource.RetryAfter(err, r.pause)
+func (r reply) diagnose() aadsts.Diagnosis { return aadsts.Diagnose(r.String()) }
+
+// mark marks err by r's status. Where that says no, the OAuth error and the
+// AADSTS number tell which kind of no.
+func (r reply) mark(err error, logIn string) error {
+	byStatus := tokensource.IssuerError(r.resp, err)
+	diagnosis := r.diagnose()
+	switch meaning := diagnosis.Meaning; {
+	case !tokensource.IsFatal(byStatus):
+		return byStatus
+	case r.Error == "temporarily_unavailable", r.Error == "server_error", r.isUpdating():
+		return r.transient(err)
+	case meaning == aadsts.Transient && r.Error == "invalid_client":
+		return byStatus // Entra got as far as checking the proof
+	case meaning == aadsts.Transient, meaning == aadsts.Throttled:
+		return r.transient(diagnosis.Mark(err, logIn))
+	case logIn != "" && r.refusesGrant() && diagnosis.Advice == "":
+		return &tokensource.ExpiredTokenError{Err: err, Hint: logIn}
+	case meaning != aadsts.Unknown:
+		return diagnosis.Mark(err, logIn)
+	default:
+		return byStatus
 	}
-	return o.apply(err)
+}
+
+// transient passes on any pause that r asks for, and leaves out its status.
+func (r reply) transient(err error) error {
+	return tokensource.IssuerError(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: r.resp.Header}, err)
+}
+
+// isUpdating reports whether r is how a managed identity's endpoint answers
+// while it is being updated.
+func (r reply) isUpdating() bool {
+	req := r.resp.Request
+	fromEntra := req != nil && (isDiscovery(req) || strings.HasSuffix(req.URL.Path, "/oauth2/v2.0/token"))
+	return !fromEntra && (r.resp.StatusCode == http.StatusNotFound || r.resp.StatusCode == http.StatusGone)
+}
+
+func (r reply) refusesGrant() bool {
+	switch r.Error {
+	case "invalid_grant", "interaction_required", "login_required", "consent_required":
+		return true
+	default:
+		return false
+	}
 }

@@ -32,7 +32,7 @@ func kindOf(err error) string {
 	case tokensource.IsFatal(err):
 		return "configuration"
 	default:
-		return "passing"
+		return "transient"
 	}
 }
 
@@ -43,7 +43,7 @@ func assertHides(t testing.TB, err error, secret string) {
 	}
 }
 
-func TestEntrasErrorsAreSortedByTheOAuthErrorFirst(t *testing.T) {
+func TestEntrasErrorsAreSortedByStatusAndThenByCode(t *testing.T) {
 	for _, tc := range []struct {
 		status int
 		oauth  string
@@ -51,7 +51,14 @@ func TestEntrasErrorsAreSortedByTheOAuthErrorFirst(t *testing.T) {
 		want   string
 	}{
 		{400, "invalid_grant", 700082, "log in"},
-		{400, "invalid_grant", 1234567, "log in"},
+		{400, "invalid_grant", 1234567, "configuration"}, // an application has no login to repeat
+		{400, "invalid_grant", 53003, "configuration"},
+		{400, "invalid_grant", 501051, "configuration"},
+		{400, "invalid_request", 50166, "transient"},
+		{400, "invalid_request", 70021, "transient"},
+		{400, "invalid_request", 90033, "transient"},
+		{404, "new_error", 1234567, "configuration"},
+		{422, "new_error", 1234567, "configuration"},
 		{400, "interaction_required", 50076, "log in"},
 		{401, "invalid_client", 7000222, "log in"},
 		{401, "invalid_client", 700024, "log in"},
@@ -63,11 +70,11 @@ func TestEntrasErrorsAreSortedByTheOAuthErrorFirst(t *testing.T) {
 		{400, "invalid_request", 90002, "configuration"},
 		{400, "new_error", 1234567, "configuration"},
 		{400, "new_error", 70008, "log in"},
-		{400, "new_error", 90033, "passing"},
-		{400, "temporarily_unavailable", 700082, "passing"},
-		{400, "invalid_grant", 50196, "passing"},
-		{429, "invalid_request", 1234567, "passing"},
-		{503, "temporarily_unavailable", 90033, "passing"},
+		{400, "new_error", 90033, "transient"},
+		{400, "temporarily_unavailable", 700082, "transient"},
+		{400, "invalid_grant", 50196, "transient"},
+		{429, "invalid_request", 1234567, "transient"},
+		{503, "temporarily_unavailable", 90033, "transient"},
 	} {
 		t.Run(fmt.Sprint(tc), func(t *testing.T) {
 			eitherLogin(t, func(w *world, cred *azure.Credential) {
@@ -76,7 +83,7 @@ func TestEntrasErrorsAreSortedByTheOAuthErrorFirst(t *testing.T) {
 				require.Equal(w, tc.want, kindOf(err), err)
 				assert.ErrorContains(w, err, fmt.Sprintf("%s: AADSTS%d: Because.", tc.oauth, tc.aadsts))
 				assert.NotContains(w, err.Error(), "\n")
-				assert.Equal(w, tc.want == "passing" && tc.aadsts != 50196, len(w.Issuer.Requests()) > 1, "only what may soon pass is retried")
+				assert.Equal(w, tc.want == "transient" && tc.aadsts != 50196, len(w.Issuer.Requests()) > 1, "only what is transient is retried")
 
 				var original *azidentity.AuthenticationFailedError
 				require.ErrorAs(w, err, &original)
@@ -99,8 +106,8 @@ func TestAChainThatFoundNoLoginIsSortedByTheStepThatCouldHaveWorked(t *testing.T
 	}{
 		{"log in", []string{noMetadata, "AzureCLICredential: ERROR: Please run 'az login' to setup account.\n", noAzd}},
 		{"log in", []string{"AzureCLICredential: ERROR: no" + link, `AzureDeveloperCLICredential: please run "azd auth login"`}},
-		{"passing", []string{noMetadata, "AzureCLICredential: ERROR: Max retries exceeded\nPlease run:\naz login", noAzd}},
-		{"passing", []string{noMetadata, "AzureCLICredential: executable not found on path", noAzd}},
+		{"transient", []string{noMetadata, "AzureCLICredential: ERROR: Max retries exceeded\nPlease run:\naz login", noAzd}},
+		{"transient", []string{noMetadata, "AzureCLICredential: executable not found on path", noAzd}},
 		{"configuration", []string{"AzureCLICredential: executable not found on path", noAzd}},
 	} {
 		inWorld(t, func(w *world) {
@@ -124,6 +131,74 @@ func TestARetryAfterIsObeyedOnce(t *testing.T) {
 		assert.Equal(w, 20*time.Second, time.Since(w.start))
 		assert.Len(w, w.Issuer.Requests(), 2)
 	})
+}
+
+func TestThrottlingPausesForAsLongAsEntraAsks(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusTooManyRequests} {
+		eitherLogin(t, func(w *world, cred *azure.Credential) {
+			w.Issuer.Fail(fakecloud.Failure{Status: status, Error: "invalid_grant", AADSTS: 50196, RetryAfter: 7 * time.Second})
+			w.at(time.Second, w.Issuer.Restore)
+			w.token(cred, armRequest)
+			assert.Equal(w, 7*time.Second, time.Since(w.start))
+		})
+	}
+}
+
+func TestAnApplicationIsNeverToldToLogInAgain(t *testing.T) {
+	for advice, failure := range map[string]fakecloud.Failure{
+		"register a new certificate": {Status: 401, Error: "invalid_client", AADSTS: 700027, Description: "[Reason - The key used is expired.]"},
+		"which access policy":        {Status: 400, Error: "invalid_grant", AADSTS: 53003},
+		"assign an app role":         {Status: 400, Error: "invalid_grant", AADSTS: 501051},
+		"sign-in log":                {Status: 400, Error: "invalid_grant", AADSTS: 50131},
+	} {
+		eitherLogin(t, func(w *world, cred *azure.Credential) {
+			w.Issuer.Fail(failure)
+			_, err := cred.GetToken(w.Context(), armRequest)
+			require.ErrorContains(w, err, advice)
+			assert.True(w, tokensource.IsFatal(err))
+			assert.NotContains(w, err.Error(), "log in again")
+		})
+	}
+}
+
+func TestAGrantThatMayBeAPersonsEndsWhateverTheNumber(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Issuer.Fail(fakecloud.Failure{Status: 400, Error: "invalid_grant", AADSTS: 1234567})
+		_, err := w.closing(azure.Wrap(credentialFunc(w.plainSecret().GetToken))).GetToken(w.Context(), armRequest)
+		assert.Equal(w, "log in", kindOf(err))
+	})
+}
+
+func TestAPageInEntrasPlaceIsTransient(t *testing.T) {
+	inWorld(t, func(w *world) {
+		_, err := w.failWith(replying(403, "<html>Blocked</html>", "Content-Type", "text/html"))
+		assert.Equal(w, "transient", kindOf(err))
+	})
+}
+
+func TestOnlyAFaultOfTheNetworkIsBlamedOnIt(t *testing.T) {
+	for _, unreachable := range []bool{true, false} {
+		inWorld(t, func(w *world) {
+			config := w.config()
+			config.ClientSecret = fakecloud.ClientSecret
+			config.ClientOptions.Transport = &http.Client{Transport: roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+				switch {
+				case time.Since(w.start) == 0:
+					return w.Do(req)
+				case unreachable:
+					return nil, io.ErrUnexpectedEOF
+				default:
+					return replying(503, "")(req)
+				}
+			})}
+			cred := w.login(config)
+			w.token(cred, armRequest)
+			time.Sleep(61 * time.Minute)
+			_, err := cred.GetToken(w.Context(), armRequest)
+			require.True(w, tokensource.IsOutage(err), err)
+			assert.Equal(w, unreachable, strings.Contains(err.Error(), "network"), err)
+		})
+	}
 }
 
 // failWith returns the error of a login whose token request gets this outcome,
@@ -153,9 +228,9 @@ func replying(status int, body string, header ...string) transportFunc {
 	}
 }
 
-func TestANetworkFaultPassesAndAnUntrustedCertificateDoesNot(t *testing.T) {
+func TestANetworkFaultIsTransientAndAnUntrustedCertificateIsNot(t *testing.T) {
 	for text, want := range map[string]string{
-		"dial tcp: connection refused":                  "passing",
+		"dial tcp: connection refused":                  "transient",
 		"x509: certificate signed by unknown authority": "configuration",
 	} {
 		inWorld(t, func(w *world) {

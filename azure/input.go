@@ -2,6 +2,7 @@ package azure
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -10,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // This file reads values and files as people type and save them. Its errors
@@ -72,6 +75,17 @@ func decodeText(data []byte) string {
 	return string(text)
 }
 
+var errEmptyFile = errors.New("is empty")
+
+// markFileError marks an error of readValue's as a Source must. A file is empty
+// for a moment whenever it is rewritten in place.
+func markFileError(err error) error {
+	if errors.Is(err, errEmptyFile) {
+		return err
+	}
+	return tokensource.Permanent(err)
+}
+
 // readValue reads a file that holds one value, such as a secret.
 func readValue(path string) (string, error) {
 	data, err := readFile(path)
@@ -80,7 +94,7 @@ func readValue(path string) (string, error) {
 	}
 	switch value := tidy(decodeText(data)); {
 	case value == "":
-		return "", fmt.Errorf("%s is empty", path)
+		return "", fmt.Errorf("%s %w", path, errEmptyFile)
 	case strings.ContainsAny(value, "\r\n\x00"):
 		return "", fmt.Errorf("%s must hold one line of text", path)
 	default:

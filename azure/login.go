@@ -20,12 +20,18 @@ type login struct {
 // empty the first time.
 type fetchFunc func(ctx context.Context, request policy.TokenRequestOptions, held string) (tokensource.Token[string], error)
 
-// ask makes one attempt at a token of inner's, and answers as a Source must.
-// Its error holds none of the secrets.
-func ask(ctx context.Context, inner azcore.TokenCredential, request policy.TokenRequestOptions, secrets ...string) (tokensource.Token[string], error) {
-	token, err := inner.GetToken(withoutRetries(ctx), request)
+// An sdkCredential is one of azidentity's credentials, or a user's own.
+type sdkCredential struct {
+	inner   azcore.TokenCredential
+	logIn   string   // how a person logs in again; empty for an application
+	secrets []string // whatever an issuer's error could echo
+}
+
+// ask makes one attempt at a token, and answers as a Source must.
+func (c sdkCredential) ask(ctx context.Context, request policy.TokenRequestOptions) (tokensource.Token[string], error) {
+	token, err := c.inner.GetToken(withoutRetries(ctx), request)
 	if err != nil {
-		return tokensource.Token[string]{}, classify(err, secrets)
+		return tokensource.Token[string]{}, c.mark(err)
 	}
 	return tokensource.Token[string]{Value: token.Token, Expiry: token.ExpiresOn, RenewAt: token.RefreshOn}, nil
 }

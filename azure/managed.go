@@ -18,14 +18,14 @@ import (
 
 const (
 	imdsHost = "169.254.169.254"
-	// imdsPatience outlasts the 70 seconds for which an updating IMDS says 410.
-	imdsPatience = 80 * time.Second
+	// imdsRetryBudget outlasts the 70 seconds for which an updating IMDS says
+	// 410, and azidentity's own six retries.
+	imdsRetryBudget = 110 * time.Second
 )
 
 // managedIdentity returns the login of the identity that the platform provides.
 func (c Config) managedIdentity() (login, error) {
 	options := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: c.ClientOptions}
-	options.PerCallPolicies = append(slices.Clip(options.PerCallPolicies), policyFunc(respellExpiry))
 	switch {
 	case strings.HasPrefix(c.ClientID, "/"):
 		options.ID = azidentity.ResourceID(c.ClientID)
@@ -37,7 +37,7 @@ func (c Config) managedIdentity() (login, error) {
 		if err != nil {
 			return login{}, err
 		}
-		options.PerCallPolicies = append(options.PerCallPolicies, otherIMDS(endpoint))
+		options.PerCallPolicies = append(slices.Clip(options.PerCallPolicies), otherIMDS(endpoint))
 	}
 	inner, err := azidentity.NewManagedIdentityCredential(options)
 	return managedIdentityLogin(inner), err
@@ -46,12 +46,17 @@ func (c Config) managedIdentity() (login, error) {
 func managedIdentityLogin(inner azcore.TokenCredential) login {
 	return login{
 		name:     "azure managed identity",
-		defaults: []tokensource.Option{tokensource.WithRetryBudget(imdsPatience)},
+		defaults: []tokensource.Option{tokensource.WithRetryBudget(imdsRetryBudget)},
 		fetch: func(ctx context.Context, request policy.TokenRequestOptions, _ string) (tokensource.Token[string], error) {
 			// Claims never reach the platform, so going past azidentity's cache,
 			// which the whole process shares, is always safe.
 			request.Claims = cmp.Or(request.Claims, noClaims)
-			token, err := ask(ctx, inner, request)
+			var resp *http.Response
+			asked := time.Now()
+			token, err := sdkCredential{inner: inner}.ask(policy.WithCaptureResponse(ctx, &resp), request)
+			if read, ok := platformToken(resp, asked); ok && (err != nil || read.Expiry.Sub(token.Expiry).Abs() > time.Minute) {
+				token, err = read, nil
+			}
 			token.Hint = "check this machine's clock and the identity, or wait until the platform issues a new token"
 			return token, err
 		},

@@ -116,6 +116,24 @@ func TestAMetadataServiceThatIsUpdatingIsWaitedFor(t *testing.T) {
 	}
 }
 
+// In azure-sdk-for-python's issue 11757, one 400 broke the credential until a restart.
+func TestAnIdentityThatGoesMissingForAWhileCostsNoRequest(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.servePlatform(&platform{status: func() int {
+			if minute := time.Since(w.start).Minutes(); minute < 1 || minute > 35 && minute < 55 {
+				return http.StatusBadRequest
+			}
+			return http.StatusOK
+		}})
+		w.Setenv("ARM_MSI_ENDPOINT", identityURL)
+		cred := w.envLogin()
+		_, err := cred.GetToken(w.Context(), armRequest)
+		require.Error(w, err)
+		time.Sleep(time.Minute)
+		assert.NoError(w, w.create(cred, cred.Policy()))
+	})
+}
+
 func TestAMissingIdentityFailsAtOnce(t *testing.T) {
 	for _, variables := range []env{appService, {"ARM_MSI_ENDPOINT": identityURL}} {
 		inWorld(t, func(w *world) {
@@ -143,8 +161,10 @@ func TestAPlatformsExpiryIsReadHoweverItIsSpelled(t *testing.T) {
 				fmt.Fprintf(out, `{"access_token":"A","token_type":"Bearer",%s}`, field)
 			}))
 			setenv(w, env{"MSI_ENDPOINT": identityURL, "MSI_SECRET": "secret"})
-			token := w.token(w.envLogin(), armRequest)
-			assert.WithinDuration(w, time.Date(2000, 3, 4, 20, 1, 28, 0, time.UTC), token.ExpiresOn, time.Minute, field)
+			inner := must(azidentity.NewManagedIdentityCredential(&azidentity.ManagedIdentityCredentialOptions{ClientOptions: w.clientOptions()}))
+			for _, cred := range []*azure.Credential{w.envLogin(), w.closing(azure.Wrap(inner))} {
+				assert.WithinDuration(w, time.Date(2000, 3, 4, 20, 1, 28, 0, time.UTC), w.token(cred, armRequest).ExpiresOn, time.Minute, field)
+			}
 		})
 	}
 }

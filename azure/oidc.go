@@ -2,7 +2,6 @@ package azure
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
@@ -31,14 +30,4 @@ func (c Config) federated(name string, assert func(context.Context) (string, err
 
 func (c Config) fixedOIDC() (login, error) {
 	return c.federated("OIDC token", func(context.Context) (string, error) { return c.OIDCToken, nil })
-}
-
-func (c Config) fileOIDC() (login, error) {
-	return c.federated("OIDC token file", func(context.Context) (string, error) {
-		assertion, err := readValue(c.OIDCTokenFile)
-		if err != nil {
-			return "", tokensource.Permanent(fmt.Errorf("the OIDC token file (%s or %s): %w", varOIDCTokenFile.names[0], federatedTokenFile, err))
-		}
-		return assertion, nil
-	})
 }

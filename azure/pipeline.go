@@ -47,7 +47,7 @@ func (c Config) requestedOIDC() (login, error) {
 		query.Set("api-version", "7.1")
 		query.Set("serviceConnectionId", c.ServiceConnectionID)
 	} else if !query.Has("audience") {
-		query.Set("audience", "api://AzureADTokenExchange")
+		query.Set("audience", exchangeAudience(c.ClientOptions.Cloud))
 	}
 	u.RawQuery = query.Encode()
 	e.url = u.String()
@@ -93,12 +93,12 @@ func (e oidcEndpoint) assertion(ctx context.Context) (string, error) {
 func (e oidcEndpoint) refusal(resp *http.Response) error {
 	status := resp.StatusCode
 	err := fmt.Errorf("%s answered the request for an OIDC token with %d %s", e.name, status, http.StatusText(status))
-	switch {
+	switch marked := tokensource.IssuerError(resp, err); {
+	case !tokensource.IsFatal(marked):
+		return marked
 	case status == http.StatusUnauthorized:
 		return &tokensource.ExpiredTokenError{Err: err, Hint: "run the job again, since its request token has ended or is wrong"}
-	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
-		return tokensource.RetryAfter(err, retryAfter(resp))
 	default:
-		return tokensource.Permanent(fmt.Errorf("%w; check the job's permissions and any service connection ID", err))
+		return fmt.Errorf("%w; check the job's permissions and any service connection ID", marked)
 	}
 }

@@ -64,6 +64,27 @@ func TestEachScopeGetsAnAssertionOfItsOwn(t *testing.T) {
 	})
 }
 
+func TestGitHubIsAskedForTheCloudsAudience(t *testing.T) {
+	for _, tc := range []struct {
+		suffix string
+		env    env
+	}{
+		{"", env{"ARM_ENVIRONMENT": "public"}},
+		{"USGov", env{"ARM_ENVIRONMENT": "usgovernment"}},
+		{"China", env{"ARM_ENVIRONMENT": "china"}},
+		{"China", env{"AZURE_AUTHORITY_HOST": "https://Login.Partner.MicrosoftOnline.cn"}},
+		{"USGov", env{"ARM_ENVIRONMENT": "usgovernment", "AZURE_AUTHORITY_HOST": "login.example.test"}},
+	} {
+		inWorld(t, func(w *world) {
+			w.serveAssertions("GET /github", "value", "api-version=2.0&audience=api%3A%2F%2FAzureADTokenExchange"+tc.suffix)
+			setenv(w, application)
+			setenv(w, tc.env)
+			setenv(w, env{"ARM_OIDC_REQUEST_URL": githubURL, "ARM_OIDC_REQUEST_TOKEN": jobToken})
+			assert.True(w, w.Issuer.Valid(w.token(w.envLogin(), armRequest).Token))
+		})
+	}
+}
+
 func TestAnOIDCEndpointsFailuresAreSortedAndNeverQuoted(t *testing.T) {
 	for _, tc := range []struct {
 		status int
@@ -73,11 +94,11 @@ func TestAnOIDCEndpointsFailuresAreSortedAndNeverQuoted(t *testing.T) {
 		{http.StatusUnauthorized, marker, "log in"},
 		{http.StatusForbidden, marker, "configuration"},
 		{http.StatusNotFound, marker, "configuration"},
-		{http.StatusTooManyRequests, marker, "passing"},
-		{http.StatusBadGateway, marker, "passing"},
-		{http.StatusOK, `{"value":"` + marker, "passing"},
-		{http.StatusOK, `{"other":"` + marker + `"}`, "passing"},
-		{http.StatusOK, `{"value":"` + strings.Repeat("x", 1<<20) + `"}`, "passing"},
+		{http.StatusTooManyRequests, marker, "transient"},
+		{http.StatusBadGateway, marker, "transient"},
+		{http.StatusOK, `{"value":"` + marker, "transient"},
+		{http.StatusOK, `{"other":"` + marker + `"}`, "transient"},
+		{http.StatusOK, `{"value":"` + strings.Repeat("x", 1<<20) + `"}`, "transient"},
 	} {
 		inWorld(t, func(w *world) {
 			err := w.githubError(tc.status, tc.body)

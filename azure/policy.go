@@ -9,103 +9,98 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
+	"github.com/credfresh/credfresh/internal/peek"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
 // Policy returns a policy for the PerRetryPolicies of any client that uses c.
+// It replaces a token that was refused and replays the request, as
+// [tokensource.Call.Report] describes.
 //
-// When Resource Manager, Graph, Key Vault, Storage or Log Analytics refuses a
-// token as expired or asks for further claims, the policy replaces the token
-// and replays the request once. If that fails, the call ends in a
-// [*tokensource.ExpiredTokenError]. Any other response comes back whole, as Key
-// Vault's first challenge must, and a request that carries no token of c's is
-// left alone.
+// A claims challenge, and the word of Resource Manager, Graph, Key Vault,
+// Storage, Cosmos DB or Log Analytics that the token has expired, are
+// [tokensource.Refused]: if the replay fails too, the call ends in a
+// [*tokensource.ExpiredTokenError]. Any other 401, and a 403 that may be about
+// the token, are [tokensource.MaybeRefused]: the response then comes back whole.
+// So does the refusal of a body that cannot be rewound.
+//
+// A client's own cache still holds a token that was replaced, so the policy
+// puts the current one in each request. It knows the last 16 tokens of each
+// Renewer, and leaves alone a request with none of them, such as Key Vault's
+// first.
 func (c *Credential) Policy() policy.Policy { return policyFunc(c.replay) }
 
 type policyFunc func(*policy.Request) (*http.Response, error)
 
 func (f policyFunc) Do(req *policy.Request) (*http.Response, error) { return f(req) }
 
-// These end a Renewer's Do with a response that stands as the answer, and
-// keep it from counting as proof that the token works.
-var (
-	errStands   = errors.New("the response stands")
-	errDoubtful = errors.New("the response may be about an expired token")
-)
-
 func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
-	x := exchange{req: req}
-	if values := req.Raw().Header["Authorization"]; len(values) == 1 {
-		x.token, _ = strings.CutPrefix(values[0], "Bearer ")
-	}
-	s := c.slots.owner(x.token)
-	if s == nil {
+	ctx, header := req.Raw().Context(), req.Raw().Header
+	scheme, sent := authorization(header)
+	key, ours := c.issued.keyOf(sent)
+	if !ours {
 		return req.Next()
 	}
-	x.source, x.others = s.source, c.auxiliaryTokens(req.Raw().Header)
-	defer x.dropClaims()
-
-	ctx := req.Raw().Context()
-	err := s.renewer.Do(ctx, x.send)
-	if err == nil {
-		return x.resp, nil
+	call, err := c.group.Renewer(key).Begin(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if errors.Is(err, errDoubtful) && x.sends == 1 {
-		next, failure := s.renewer.Replace(ctx, tokensource.Token[string]{Value: x.token})
-		if failure == nil && next.Value != x.token {
-			err = x.send(ctx, next)
+	others := c.auxiliaryTokens(header)
+	for refused := false; ; refused = true {
+		if token := call.Token().Value; token != sent {
+			sent = token
+			header.Set("Authorization", scheme+token)
+		}
+		if err := updateAuxiliary(ctx, header, others, refused); err != nil {
+			return nil, err
+		}
+		resp, err := req.Next()
+		if err != nil {
+			return nil, err
+		}
+		again, err := c.report(ctx, &call, key, resp)
+		if err != nil {
+			runtime.Drain(resp)
+			return nil, err
+		}
+		if !again || !rewind(req) {
+			return resp, nil
+		}
+		runtime.Drain(resp)
+	}
+}
+
+// report tells call what resp says about its token. With neither a replay nor
+// an error, resp stands.
+func (c *Credential) report(ctx context.Context, call *tokensource.Call[string], key tokenKey, resp *http.Response) (again bool, err error) {
+	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
+		return call.Report(ctx, nil)
+	}
+	refusal := refusalIn(resp)
+	if refusal == nil {
+		return false, nil // which is no proof that the token works
+	}
+	if claims := claimsIn(resp); claims != "" {
+		defer c.challenges.add(key, claims)()
+	}
+	peek.Buffer(resp) // the replacement may need its connection
+	again, err = call.Report(ctx, refusal)
+	if errors.Is(err, errUnexplained) && !tokensource.IsFatal(err) && ctx.Err() == nil {
+		return false, nil
+	}
+	return again, err
+}
+
+// authorization splits the header into a token and what comes before it.
+func authorization(header http.Header) (scheme, token string) {
+	if values := header["Authorization"]; len(values) == 1 {
+		for _, scheme := range [...]string{"Bearer ", "type=aad&ver=1.0&sig="} { // the second is Cosmos DB's
+			if token, ok := strings.CutPrefix(values[0], scheme); ok {
+				return scheme, token
+			}
 		}
 	}
-	if err == nil || errors.Is(err, errStands) || errors.Is(err, errDoubtful) {
-		return x.resp, nil
-	}
-	runtime.Drain(x.resp)
-	return nil, err
-}
-
-// An exchange is one request on its way through the policy.
-type exchange struct {
-	source   *source
-	others   []auxiliaryToken
-	req      *policy.Request
-	token    string // the one in req's header
-	sends    int
-	resp     *http.Response // the latest
-	withdraw func()         // set while it waits for a token with the claims of resp
-}
-
-// send sends the request with token and says what the response amounts to.
-func (x *exchange) send(ctx context.Context, token tokensource.Token[string]) (err error) {
-	if x.sends++; x.sends > 1 {
-		x.dropClaims()
-		if !rewind(x.req) {
-			return errStands
-		}
-		runtime.Drain(x.resp)
-	}
-	// The client never saw a refusal that was replayed, so its cache may offer
-	// a dead token for a long time yet.
-	if token.Value != x.token {
-		x.token = token.Value
-		x.req.Raw().Header.Set("Authorization", "Bearer "+token.Value)
-	}
-	if err := updateAuxiliary(ctx, x.req.Raw().Header, x.others, x.sends > 1); err != nil {
-		return err
-	}
-	if x.resp, err = x.req.Next(); err != nil {
-		return err
-	}
-	if err = verdict(x.resp); errors.Is(err, errChallenged) {
-		x.withdraw = x.source.demand(claimsIn(x.resp))
-	}
-	return err
-}
-
-func (x *exchange) dropClaims() {
-	if x.withdraw != nil {
-		x.withdraw()
-		x.withdraw = nil
-	}
+	return "", ""
 }
 
 // rewind readies req's body to be sent again, and reports whether it could.

@@ -23,6 +23,9 @@ import (
 
 const armExpired = `{"error":{"code":"ExpiredAuthenticationToken","message":"` + marker + `"}}`
 
+// The words are from azure-sdk-for-js's issue 22620.
+const cosmosExpired = `{"code":"Unauthorized","message":"Request blocked by Auth db : Provided AAD token has been expired since [7/17/2022]."}`
+
 var accepted = replying(http.StatusOK, "")
 
 // A script answers requests in turn, repeats its last answer, and records them.
@@ -66,6 +69,8 @@ func TestEachServicesExpiryEarnsOneReplay(t *testing.T) {
 		"Graph":                  replying(401, `{"error":{"code":"InvalidAuthenticationToken","message":"Access token has expired or is not yet valid."}}`),
 		"Graph, newer":           replying(401, `{"error":{"code":"InvalidAuthenticationToken","message":"Lifetime validation failed"}}`),
 		"Key Vault":              replying(401, `{"error":{"code":"Unauthorized","message":"Error validating token: IDX10223"}}`),
+		"Key Vault, newer":       replying(401, `{"error":{"code":"Unauthorized","message":"[TokenExpired] Error validating token: 'S2S12086'."}}`),
+		"Cosmos DB":              replying(401, cosmosExpired),
 		"Storage":                replying(401, strings.Replace(storage, "%", "InvalidAuthenticationInfo", 1)),
 		"Storage, 403":           replying(403, strings.Replace(storage, "%", "AuthenticationFailed", 1)),
 		"Log Analytics":          replying(403, `{"error":{"code":"InvalidTokenError","innererror":{"message":"Could not validate the request. Challenge failed: TokenExpired"}}}`),
@@ -103,10 +108,64 @@ func TestOtherRefusalsComeBackWhole(t *testing.T) {
 			require.NoError(w, err)
 			assert.Equal(w, status, resp.StatusCode)
 			assert.Equal(w, body, string(must(runtime.Payload(resp))))
-			assert.Len(w, server.tokens, 1)
-			assert.Len(w, w.Issuer.Requests(), 1)
+			tries := 1
+			if status == http.StatusUnauthorized {
+				tries = 2 // it may have been about the token
+			}
+			assert.Len(w, server.tokens, tries)
+			assert.Len(w, w.Issuer.Requests(), tries)
 		})
 	}
+}
+
+func TestARefusalInUnknownWordsEarnsAReplay(t *testing.T) {
+	for _, refusal := range []transportFunc{
+		replying(401, ""),
+		replying(401, `{"message":"No."}`),
+		replying(403, `{"message":"The token has expired."}`),
+		replying(403, `{"code":"Forbidden"}`, "x-ms-substatus", "5300"), // Cosmos DB, in azure-sdk-for-python's issue 45886
+	} {
+		inWorld(t, func(w *world) {
+			cred := w.secretLogin()
+			server, resp, err := send(cred, cred.Policy(), w.request(http.MethodGet), refusal, accepted)
+			require.NoError(w, err)
+			assert.Equal(w, http.StatusOK, resp.StatusCode)
+			assert.NotEqual(w, server.tokens[0], server.tokens[1])
+		})
+	}
+}
+
+func TestABare401StandsDuringAnOutage(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cred := w.secretLogin(tokensource.WithGrace(time.Hour))
+		w.token(cred, armRequest)
+		w.Issuer.Outage(time.Hour)
+		_, resp, err := send(cred, cred.Policy(), w.request(http.MethodGet), replying(401, "no"))
+		require.NoError(w, err)
+		assert.Equal(w, "no", string(must(runtime.Payload(resp))))
+		assert.Zero(w, time.Since(w.start))
+	})
+}
+
+type policyFunc func(*policy.Request) (*http.Response, error)
+
+func (f policyFunc) Do(req *policy.Request) (*http.Response, error) { return f(req) }
+
+func TestCosmosDBsHeaderIsReplayedInItsOwnForm(t *testing.T) {
+	const form = "type=aad&ver=1.0&sig="
+	inWorld(t, func(w *world) {
+		cred := w.secretLogin()
+		cosmos := policyFunc(func(req *policy.Request) (*http.Response, error) {
+			header := req.Raw().Header
+			header.Set("Authorization", strings.Replace(header.Get("Authorization"), "Bearer ", form, 1))
+			return cred.Policy().Do(req)
+		})
+		server, resp, err := send(cred, cosmos, w.request(http.MethodGet), replying(401, cosmosExpired), accepted)
+		require.NoError(w, err)
+		assert.Equal(w, http.StatusOK, resp.StatusCode)
+		assert.NotEqual(w, server.tokens[0], server.tokens[1])
+		assert.Equal(w, form+w.token(cred, armRequest).Token, server.tokens[1])
+	})
 }
 
 func TestAHeadThatHidesItsReasonIsTriedWithANewTokenButProvesNothing(t *testing.T) {

@@ -3,97 +3,99 @@ package azure
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
-	"sync"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// A source is a login bound to one request.
-type source struct {
-	login   login
-	request policy.TokenRequestOptions // without claims
-
-	mu      sync.Mutex // covers the rest
-	last    fetched
-	demands map[string]int // how many callers wait for each set of claims
+// A tokenKey stands for all requests that one token can serve.
+type tokenKey struct {
+	scopes string // sorted, one to a line
+	tenant string
+	cae    bool
 }
 
-// fetched is a token and the claims that it was asked for with.
-type fetched struct{ token, claims string }
-
-func (s *source) String() string {
-	name := s.login.name
-	if len(s.request.Scopes) > 0 {
-		name += " for " + strings.Join(s.request.Scopes, " ")
+func keyFor(request policy.TokenRequestOptions) tokenKey {
+	scopes := request.Scopes
+	if len(scopes) > 1 {
+		scopes = slices.Compact(slices.Sorted(slices.Values(scopes)))
 	}
-	if s.request.TenantID != "" {
-		name += " in tenant " + s.request.TenantID
+	return tokenKey{strings.Join(scopes, "\n"), request.TenantID, request.EnableCAE}
+}
+
+// String is what a Group adds to a member's name: nothing, since a source
+// names itself in full.
+func (tokenKey) String() string { return "" }
+
+// A source is a Credential's login bound to one key.
+type source struct {
+	cred *Credential
+	key  tokenKey
+	name string // from WithName, or empty
+}
+
+func (s source) String() string {
+	if s.name != "" {
+		return s.name
+	}
+	name := s.cred.login.name
+	if s.key.scopes != "" {
+		name += " for " + strings.ReplaceAll(s.key.scopes, "\n", " ")
+	}
+	if s.key.tenant != "" {
+		name += " in tenant " + s.key.tenant
 	}
 	return name
 }
 
-func (s *source) Token(ctx context.Context) (tokensource.Token[string], error) {
-	if len(s.request.Scopes) == 0 {
+// cutName takes any WithName out of options. A Credential's Renewers have
+// exactly that name, where a Group would add to it.
+func cutName(options []tokensource.Option) (name string, rest []tokensource.Option) {
+	nameWith := func(options ...tokensource.Option) string {
+		return tokensource.New(tokensource.Func[string](nil), options...).Status().Name
+	}
+	for _, option := range options {
+		if given := nameWith(option); given != nameWith() {
+			name = given
+		} else {
+			rest = append(rest, option)
+		}
+	}
+	return name, rest
+}
+
+func (s source) Token(ctx context.Context) (tokensource.Token[string], error) {
+	if s.key.scopes == "" {
 		return tokensource.Token[string]{}, tokensource.Permanent(errors.New("the request names no scope"))
 	}
-	request, last := s.request, s.latest()
-	request.Claims = s.demanded(last.claims)
-	token, err := s.login.fetch(ctx, request, last.token)
-	if err != nil && request.Claims != "" && last.token != "" && takesNoClaims(err) {
+	last := s.cred.issued.latest(s.key)
+	claims := s.cred.challenges.pending(s.key, last.claims)
+	token, err := s.fetch(ctx, claims, last.value)
+	if err != nil && claims != "" && last.value != "" && takesNoClaims(err) {
 		// Only a new login can meet the challenge, and there may have been one.
-		if next, failure := s.login.fetch(ctx, s.request, last.token); failure == nil && next.Value != last.token {
+		if next, failure := s.fetch(ctx, "", last.value); failure == nil && next.Value != last.value {
 			token, err = next, nil
 		}
 	}
-	if err != nil || token.Value == last.token {
+	if err != nil || token.Value == "" {
 		return token, err
 	}
 
-	s.mu.Lock()
-	s.last = fetched{token.Value, request.Claims}
-	s.mu.Unlock()
-	if waiting := s.demanded(request.Claims); waiting != "" && waiting != request.Claims {
+	s.cred.issued.fetched(s.key, issuedToken{token.Value, claims}, token.Expiry)
+	if waiting := s.cred.challenges.pending(s.key, claims); token.Value != last.value && waiting != "" && waiting != claims {
 		token.Cached = true // it lacks a caller's claims, so it must not use up their replacement
 	}
 	return token, nil
 }
 
+func (s source) fetch(ctx context.Context, claims, held string) (tokensource.Token[string], error) {
+	return s.cred.login.fetch(ctx, policy.TokenRequestOptions{
+		Scopes: strings.Split(s.key.scopes, "\n"), TenantID: s.key.tenant, EnableCAE: s.key.cae, Claims: claims,
+	}, held)
+}
+
 // takesNoClaims reports whether err is a command's refusal to ask for claims.
 func takesNoClaims(err error) bool { return strings.Contains(err.Error(), "additional claims") }
-
-func (s *source) latest() fetched {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.last
-}
-
-// demand makes fetches carry claims until withdraw is called. They must not
-// outlast the caller, since claims that cannot be met would fail every renewal.
-func (s *source) demand(claims string) (withdraw func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.demands[claims]++
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.demands[claims]--; s.demands[claims] == 0 {
-			delete(s.demands, claims)
-		}
-	}
-}
-
-// demanded returns claims that a caller waits for, if any. Those just served
-// come last.
-func (s *source) demanded(served string) (claims string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for claims = range s.demands {
-		if claims != served {
-			break
-		}
-	}
-	return claims
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
+	"github.com/credfresh/credfresh/internal/aadsts"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -25,8 +26,24 @@ const noClaims = "{}"
 // that cache for the service principal, on-behalf-of, managed identity,
 // environment and default credentials. It asks any other in the ordinary way,
 // since going past the cache could make it prompt, and so gets a new token
-// only when inner is ready to give one.
+// only when inner is ready to give one. That is with about 2.5 minutes left
+// for a chain, a browser, a device code or a type of your own, and 2.5 to 5 for
+// az, azd and PowerShell. An outage is then ridden out only for that margin, and
+// a token that is refused early usually cannot be replaced.
 //
+// The way past the cache is to send empty claims, which is a side effect in
+// azidentity and not a documented feature. With CAE, Entra gets an ordinary
+// request. Without it, Entra gets claims={}, and if it objects, Wrap falls back
+// on the cache.
+//
+// A credential that prompts still does so: at first use, whenever it cannot
+// renew silently, and again if that fails and the fetch is retried. A browser or
+// device code credential is given 15 minutes for it; inside a chain it gets one,
+// unless you pass [tokensource.WithFetchTimeout]. For an error instead, set its
+// DisableAutomaticAuthentication and call Authenticate at the start.
+//
+// inner keeps its transport, which by default follows redirects, and does not
+// see the values in a caller's context.
 // Retries are left to the Renewer: inner's own are switched off. Wrapping a
 // Credential gives a new one with the same login and only the given options.
 func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credential {
@@ -34,8 +51,9 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 		return newCredential(ours.login, options)
 	}
 	l := login{name: "azure " + strings.TrimPrefix(strings.TrimPrefix(fmt.Sprintf("%T", inner), "*"), "azidentity.")}
+	person := sdkCredential{inner: inner, logIn: hintLogIn}
 	l.fetch = func(ctx context.Context, request policy.TokenRequestOptions, _ string) (tokensource.Token[string], error) {
-		return ask(ctx, inner, request)
+		return person.ask(ctx, request)
 	}
 	switch inner.(type) {
 	case nil:
@@ -45,9 +63,11 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 		}
 	case *azidentity.ClientSecretCredential, *azidentity.ClientCertificateCredential,
 		*azidentity.ClientAssertionCredential, *azidentity.WorkloadIdentityCredential,
-		*azidentity.AzurePipelinesCredential, *azidentity.OnBehalfOfCredential,
-		*azidentity.EnvironmentCredential, *azidentity.DefaultAzureCredential:
-		l.fetch = pastCache(inner)
+		*azidentity.AzurePipelinesCredential, *azidentity.EnvironmentCredential,
+		*azidentity.DefaultAzureCredential: // whose commands say themselves how to log in
+		l.fetch = pastCache(sdkCredential{inner: inner})
+	case *azidentity.OnBehalfOfCredential:
+		l.fetch = pastCache(person)
 	case *azidentity.ManagedIdentityCredential:
 		return newCredential(managedIdentityLogin(inner), options)
 	case *azidentity.InteractiveBrowserCredential, *azidentity.DeviceCodeCredential:
@@ -59,31 +79,36 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 
 // pastCache asks inner for a token that is not from its cache. If that is
 // turned down, it falls back on the ordinary way of asking.
-func pastCache(inner azcore.TokenCredential) fetchFunc {
+func pastCache(inner sdkCredential) fetchFunc {
 	return func(ctx context.Context, request policy.TokenRequestOptions, held string) (tokensource.Token[string], error) {
 		if held == "" || request.Claims != "" {
-			return ask(ctx, inner, request)
+			return inner.ask(ctx, request)
 		}
 		forced := request
 		forced.Claims = noClaims
-		fresh, refusal := ask(ctx, inner, forced)
-		if refusal == nil || !tokensource.IsFatal(refusal) && !objectsToClaims(refusal) {
+		fresh, refusal := inner.ask(ctx, forced)
+		if refusal == nil || !tokensource.IsFatal(refusal) && !objectsToClaims(refusal, request) {
 			return fresh, refusal
 		}
-		cached, err := ask(ctx, inner, request)
-		if err == nil && cached.Value == held && !objectsToClaims(refusal) {
+		cached, err := inner.ask(ctx, request)
+		if err == nil && cached.Value == held && !objectsToClaims(refusal, request) {
 			return fresh, refusal // the cache must not hide that the login has ended
 		}
 		return cached, err
 	}
 }
 
-// objectsToClaims reports whether err is about the claims and not the login.
-// The default credential may have settled on a command that takes none, and a
-// private authority may not accept empty ones.
-func objectsToClaims(err error) bool {
-	if reply, ok := replyIn(err); ok {
-		return reply.Error == "invalid_request"
+// objectsToClaims reports whether err may be about the empty claims that were
+// added to request, and not the login. The default credential may have settled
+// on a command that takes none, and an authority may call them malformed.
+func objectsToClaims(err error, request policy.TokenRequestOptions) bool {
+	r, ok := replyIn(err)
+	if !ok {
+		return takesNoClaims(err)
 	}
-	return takesNoClaims(err)
+	diagnosis := r.diagnose()
+	malformed := diagnosis.Meaning == aadsts.Misconfigured && diagnosis.Advice == ""
+	// With CAE the claims are merged into those that every request has.
+	unexplained := diagnosis.Meaning == aadsts.Unknown && !request.EnableCAE
+	return tokensource.IsFatal(err) && (r.Error == "invalid_request" || malformed || unexplained)
 }

@@ -105,16 +105,18 @@ func TestACredentialThatCouldPromptIsNeverForced(t *testing.T) {
 }
 
 func TestAnAuthorityThatRejectsEmptyClaimsStillRenews(t *testing.T) {
-	inWorld(t, func(w *world) {
-		cred := w.wrappedSecret()
-		first := w.token(cred, scopes("api"))
-		w.Issuer.Fail(fakecloud.Failure{Status: http.StatusBadRequest, Error: "invalid_request", AADSTS: 90100})
-		time.Sleep(56 * time.Minute)
-		assert.NoError(w, cred.Renewer(scopes("api")).Status().LastError)
-		w.Issuer.Restore()
-		time.Sleep(2 * time.Minute)
-		assert.NotEqual(w, first.Token, w.token(cred, scopes("api")).Token)
-	})
+	for number, code := range map[int]string{90100: "invalid_request", 9002313: "invalid_grant", 1234567: "invalid_grant"} {
+		inWorld(t, func(w *world) {
+			cred := w.wrappedSecret()
+			first := w.token(cred, scopes("api"))
+			w.Issuer.Fail(fakecloud.Failure{Status: http.StatusBadRequest, Error: code, AADSTS: number})
+			time.Sleep(56 * time.Minute)
+			assert.NoError(w, cred.Renewer(scopes("api")).Status().LastError)
+			w.Issuer.Restore()
+			time.Sleep(2 * time.Minute)
+			assert.NotEqual(w, first.Token, w.token(cred, scopes("api")).Token)
+		})
+	}
 }
 
 // fakeAz puts a script in az's place.
@@ -154,10 +156,18 @@ func TestAzidentitysAzSaysToLogIn(t *testing.T) {
 	assert.ErrorContains(t, err, "AADSTS700082")
 }
 
+func TestAzidentitysAzKeepsTheScopeInItsAdvice(t *testing.T) {
+	fakeAz(t, `printf 'ERROR: AADSTS50076: Use MFA.\nPlease run:\naz login --scope api://a/.default\n' >&2; exit 1`)
+	_, err := azure.Wrap(must(azidentity.NewAzureCLICredential(nil))).GetToken(t.Context(), armRequest)
+	var expired *tokensource.ExpiredTokenError
+	require.ErrorAs(t, err, &expired)
+	assert.Equal(t, `run "az login --scope api://a/.default"`, expired.Hint)
+}
+
 func TestAzsAdviceToLogInIsIgnoredAfterANetworkFault(t *testing.T) {
 	fakeAz(t, `echo "ERROR: Max retries exceeded with url: /token. Please run: az login" >&2; exit 1`)
 	_, err := azure.Wrap(must(azidentity.NewAzureCLICredential(nil)), tokensource.WithRetryBudget(0)).GetToken(t.Context(), armRequest)
-	assert.Equal(t, "passing", kindOf(err))
+	assert.Equal(t, "transient", kindOf(err))
 }
 
 func TestALoginThatNeedsAPersonIsTyped(t *testing.T) {

@@ -41,8 +41,9 @@ func Azure(opts AzureOptions) tokensource.Source[string] { return new(AzureAccou
 // each is first used. The zero value is ready. It is safe for concurrent use
 // and must not be copied.
 type AzureAccount struct {
-	mu   sync.Mutex
-	pins map[azSelector]*azPin
+	mu    sync.Mutex
+	pins  map[azSelector]*azPin
+	homes map[string]identity // by tenant, in lower case: the first account seen there that has a subscription
 }
 
 // azSelector is what chooses an account, in lower case.
@@ -55,19 +56,43 @@ type azPin struct {
 
 // Source is like [Azure]. All of a's Sources that have the same Tenant and
 // Subscription stay on the account of the first token that any of them got.
+// One with only a Tenant joins an account that a has already used in that tenant.
 func (a *AzureAccount) Source(opts AzureOptions) tokensource.Source[string] {
 	opts = AzureOptions{Scope: tidy(opts.Scope), Tenant: tidy(opts.Tenant), Subscription: tidy(opts.Subscription)}
 	pin := a.pinFor(azSelector{strings.ToLower(opts.Tenant), strings.ToLower(opts.Subscription)})
 	return named[string]{"azure cli", func(ctx context.Context) (tokensource.Token[string], error) {
-		return pin.token(ctx, opts)
+		if home, ok := a.homeIn(opts.Tenant); ok && opts.Subscription == "" {
+			pin.hold(home) // given only the tenant, az may answer as another user
+		}
+		token, err := pin.token(ctx, opts)
+		if err == nil {
+			a.addHome(*pin.get())
+		}
+		return token, err
 	}}
+}
+
+func (a *AzureAccount) homeIn(tenant string) (identity, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	home, ok := a.homes[strings.ToLower(tenant)]
+	return home, ok
+}
+
+func (a *AzureAccount) addHome(who identity) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	tenant := strings.ToLower(who.tenant)
+	if _, known := a.homes[tenant]; !known && tenant != "" && who.subscription != "" {
+		a.homes[tenant] = who
+	}
 }
 
 func (a *AzureAccount) pinFor(selector azSelector) *azPin {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.pins == nil {
-		a.pins = map[azSelector]*azPin{}
+		a.pins, a.homes = map[azSelector]*azPin{}, map[string]identity{}
 	}
 	if a.pins[selector] == nil {
 		a.pins[selector] = &azPin{turn: make(turn, 1)}

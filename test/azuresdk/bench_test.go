@@ -17,8 +17,9 @@ import (
 )
 
 // calls returns one call of a generated client to a server that does no work,
-// with the plain SDK and with a Credential and its Policy.
-func calls(tb testing.TB) (plain, ours func()) {
+// with the plain SDK, with a policy that does nothing, and with a Credential and
+// its Policy.
+func calls(tb testing.TB) (plain, empty, ours func()) {
 	token := azcore.AccessToken{Token: strings.Repeat("t", 1800), ExpiresOn: time.Now().Add(time.Hour)}
 	inner := credentialFunc(func(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) { return token, nil })
 	call := func(cred azcore.TokenCredential, policies ...policy.Policy) func() {
@@ -30,20 +31,29 @@ func calls(tb testing.TB) (plain, ours func()) {
 	}
 	cred := azure.Wrap(inner)
 	tb.Cleanup(func() { _ = cred.Close() })
-	return call(inner), call(cred, cred.Policy())
+	return call(inner), call(inner, emptyPolicy{}), call(cred, cred.Policy())
 }
+
+type emptyPolicy struct{}
+
+func (emptyPolicy) Do(req *policy.Request) (*http.Response, error) { return req.Next() }
 
 // The one allocation is azcore's own, for each policy in a pipeline.
 func TestThePolicyAddsOneAllocationToACall(t *testing.T) {
-	plain, ours := calls(t)
+	plain, _, ours := calls(t)
 	assert.LessOrEqual(t, testing.AllocsPerRun(500, ours), testing.AllocsPerRun(500, plain)+1)
 }
 
 func BenchmarkCall(b *testing.B) {
-	plain, ours := calls(b)
+	plain, empty, ours := calls(b)
 	b.Run("plain", func(b *testing.B) {
 		for b.Loop() {
 			plain()
+		}
+	})
+	b.Run("empty policy", func(b *testing.B) {
+		for b.Loop() {
+			empty()
 		}
 	})
 	b.Run("credfresh", func(b *testing.B) {

@@ -33,11 +33,21 @@ var (
 		return Client{Call: callPipeline(c, credential), Close: credential.Close}, err
 	}}
 
+	// AzureEmptyPolicy shows what azcore charges for any policy.
+	AzureEmptyPolicy = Library{Name: "Azure SDK, one empty policy", NeedsExpiry: true, Connect: func(c *cloud.Cloud) (Client, error) {
+		credential, err := NewAzureCache(c)
+		return Client{Call: callPipeline(c, credential, emptyPolicy{})}, err
+	}}
+
 	Azure = Library{Name: "Azure SDK", NeedsExpiry: true, Connect: func(c *cloud.Cloud) (Client, error) {
 		credential, err := NewAzureCache(c)
 		return Client{Call: callPipeline(c, credential)}, err
 	}}
 )
+
+type emptyPolicy struct{}
+
+func (emptyPolicy) Do(req *policy.Request) (*http.Response, error) { return req.Next() }
 
 // NewAzureCache returns azidentity's cache of c's tokens.
 func NewAzureCache(c *cloud.Cloud) (azcore.TokenCredential, error) {

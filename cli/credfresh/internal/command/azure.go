@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"fmt"
 	"context"
 	"regexp"
 
@@ -25,8 +26,11 @@ func (s *source) azureLogin(options ...tokensource.Option) (azureLogin, error) {
 		return azureLogin{}, err
 	}
 	login, err := azure.NewCredential(config, s.options(options)...)
-	manager := cmp.Or(config.ClientOptions.Cloud.Services[cloud.ResourceManager].Endpoint, "https://management.azure.com")
-	return azureLogin{login, manager + "/.default"}, err
+	manager := config.ClientOptions.Cloud.Services[cloud.ResourceManager].Endpoint
+	if manager == "" && err == nil && fmt.Sprint(login) == "azure cli" {
+		manager = azResourceManager()
+	}
+	return azureLogin{login, cmp.Or(manager, "https://management.azure.com") + "/.default"}, err
 }
 
 func (l azureLogin) credential(scope string) credential[string] {

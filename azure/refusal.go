@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -10,7 +11,12 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-var saysExpired = regexp.MustCompile(`(?i)(?:token|has|is) ?expired|lifetime validation failed`)
+var errUnexplained = errors.New("the server refused the request, perhaps for its token")
+
+var (
+	saysExpired      = regexp.MustCompile(`(?i)(?:token|has|has been|is) ?expired|lifetime validation failed`)
+	saysTokenExpired = regexp.MustCompile(`(?i)token[\w ]{0,20}expired|expired[\w ]{0,20}token|lifetime validation failed`)
+)
 
 // expirySigns is how each service says that a token has expired. Most of the
 // codes cover other faults too, and count only if the text says so as well.
@@ -22,37 +28,39 @@ var expirySigns = []struct {
 	{http.StatusUnauthorized, "ExpiredAuthenticationToken", true},  // Resource Manager
 	{http.StatusUnauthorized, "InvalidAuthenticationToken", false}, // Graph
 	{http.StatusUnauthorized, "IDX10223", true},                    // Key Vault
+	{http.StatusUnauthorized, "TokenExpired", true},                // Key Vault, newer
+	{http.StatusUnauthorized, "Provided AAD token", false},         // Cosmos DB
 	{http.StatusUnauthorized, "InvalidAuthenticationInfo", false},  // Storage
 	{http.StatusForbidden, "AuthenticationFailed", false},          // Storage, on older API versions
 	{http.StatusForbidden, "InvalidTokenError", false},             // Log Analytics
 	{http.StatusUnauthorized, "invalid_token", false},              // any service's bearer challenge
 }
 
-// verdict returns what resp says about the token that it answers: nil if the
-// token was accepted, a refusal such as errChallenged, errDoubtful or
-// errStands. The body stays readable from its start.
-func verdict(resp *http.Response) error {
-	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
-		return nil
-	}
+// refusalIn returns what a 401 or a 403 says about the token that it answers:
+// an error marked Refused or MaybeRefused, or nil if it is not about the token.
+// The body stays readable from its start, and is not quoted, since servers echo
+// tokens.
+func refusalIn(resp *http.Response) error {
 	if sent := resp.Request; sent != nil && sent.Response != nil && sent.Header.Get("Authorization") == "" {
-		return errStands // from a redirect to another host, which got no token
+		return nil // from a redirect to another host, which got no token
 	}
 	if claimsIn(resp) != "" {
 		return errChallenged
 	}
 	body := peek.Body(resp)
 	text := strings.Join(resp.Header.Values("WWW-Authenticate"), "\n") + "\n" + string(body)
-	result := errStands
 	for _, sign := range expirySigns {
-		switch {
-		case sign.status != resp.StatusCode:
-		case strings.Contains(text, sign.code) && (sign.conclusive || saysExpired.MatchString(text)):
-			// The response is not quoted, since servers echo tokens.
+		if sign.status == resp.StatusCode && strings.Contains(text, sign.code) && (sign.conclusive || saysExpired.MatchString(text)) {
 			return tokensource.Refused(fmt.Errorf("%d %s", sign.status, sign.code))
-		case len(body) == 0 && resp.Header.Get("X-Ms-Error-Code") == sign.code:
-			result = errDoubtful // the reply to a HEAD has the code but no reason
 		}
 	}
-	return result
+	switch {
+	case resp.StatusCode == http.StatusUnauthorized,
+		saysTokenExpired.MatchString(text),
+		len(body) == 0 && resp.Header.Get("X-Ms-Error-Code") == "AuthenticationFailed", // Storage gives a HEAD no reason
+		resp.Header.Get("X-Ms-Substatus") == "5300":                                    // Cosmos DB did not accept the token
+		return tokensource.MaybeRefused(fmt.Errorf("%d: %w", resp.StatusCode, errUnexplained))
+	default:
+		return nil
+	}
 }
