@@ -64,7 +64,8 @@ func (c *Credential) GetToken(ctx context.Context, request policy.TokenRequestOp
 // Claims. The Renewer belongs to c, so do not close it.
 //
 // The Azure SDK's clients always set EnableCAE. To get the Renewer that one of
-// them uses, set it too and give the same scopes.
+// them uses, set it too and give the same scopes. For a Transport, leave it off,
+// since that answers no claims challenges.
 func (c *Credential) Renewer(request policy.TokenRequestOptions) *tokensource.Renewer[string] {
 	return c.group.Renewer(keyFor(request))
 }

@@ -14,7 +14,19 @@ import (
 // A login that the platform offers is taken only if neither the variables nor
 // the program configure another: first workload identity, then a managed
 // identity whose endpoint is in the environment. A pipeline's OIDC needs
-// ARM_USE_OIDC, and a virtual machine's identity ARM_USE_MSI.
+// ARM_USE_OIDC, and a virtual machine's identity ARM_USE_MSI. ARM_USE_CLI=true
+// puts az before what the platform offers, and any ARM_USE_ switch set to false
+// rules its login out. A job that has a service connection, or
+// ARM_OIDC_REQUEST_URL and ARM_OIDC_REQUEST_TOKEN, requests its own OIDC tokens
+// rather than use ARM_OIDC_TOKEN.
+//
+// AZURE_ names work for the tenant, client and subscription IDs, the secret, and
+// the certificate's path and password. ARM_ IDs win over those that workload
+// identity injects.
+//
+// Values are read as people type them: TRUE, 1 or yes; with spaces or quotes
+// around them; with a final newline, CRLF or a byte order mark in a file. Lists
+// split at semicolons, commas or spaces.
 //
 // A value that cannot be read, or two names for one setting that disagree, give
 // a permanent error that names the variables. What is merely missing is left

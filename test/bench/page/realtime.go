@@ -17,6 +17,7 @@ const (
 	lateOverBare      = 2
 	transportOverPeer = 0.7
 	sdkOverPlain      = 1.03
+	policyOverEmpty   = 1.05
 	bytesPerRenewer   = 1024
 )
 
@@ -40,6 +41,7 @@ func Real(r realtime.Results) string {
 	s.duel("`Transport`, against `oauth2.Transport`", r.Transport, transportOverPeer)
 	s.duel("A signed AWS call", r.AWS, sdkOverPlain)
 	s.duel("An azcore call", r.Azure, sdkOverPlain)
+	s.duel("An azcore call, against one with an empty policy", r.AzureOverEmptyPolicy, policyOverEmpty)
 	s.duel("An azcore call, without `Policy`", r.AzureNoPolicy, sdkOverPlain)
 
 	s.heading("Many Renewers")

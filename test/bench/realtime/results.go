@@ -23,6 +23,7 @@ var FleetSizes = [2]int{10_000, 100_000}
 type Results struct {
 	Serial, Parallel                     Cached
 	Transport, AWS, Azure, AzureNoPolicy Duel
+	AzureOverEmptyPolicy                 Duel
 	Spread, Burst                        [2]Fleet
 	BareTimers                           [2]time.Duration
 	Group, OAuth2Map                     [3]TenantCost
@@ -30,12 +31,13 @@ type Results struct {
 
 // Run measures everything, one thing at a time.
 func Run() (r Results, _ error) {
-	var errs [7]error
+	var errs [8]error
 	r.Serial, r.Parallel, errs[0] = CachedToken(raceLength)
 	r.Transport, errs[1] = Transport(raceLength)
 	r.AWS, errs[2] = SDKCall(raceLength, library.CredfreshAWS, library.AWSLifecycle)
 	r.Azure, errs[3] = SDKCall(raceLength, library.CredfreshAzure, library.Azure)
 	r.AzureNoPolicy, errs[4] = SDKCall(raceLength, library.CredfreshAzureNoPolicy, library.Azure)
+	r.AzureOverEmptyPolicy, errs[7] = SDKCall(raceLength, library.CredfreshAzure, library.AzureEmptyPolicy)
 	// The fleets come last, since they leave the collector more to scan for good.
 	r.Spread, errs[5] = Fleets(spreadRounds, FleetSizes, FleetSpread)
 	r.Burst, errs[6] = Fleets(fleetRounds, FleetSizes, 0)
