@@ -29,8 +29,6 @@ const (
 	CertificateEnded         // the client certificate has expired
 	AssertionEnded           // the OIDC token has expired
 	Misconfigured            // no login helps until a setting is changed
-
-	Passing = Transient // for package cli, until it uses Diagnose
 )
 
 // ThrottlePause is how long to leave Entra alone if it throttles and names no pause.
@@ -87,9 +85,6 @@ func (d Diagnosis) Mark(err error, logIn string) error {
 	}
 	return err
 }
-
-// Of returns the meaning of number.
-func Of(number int) Meaning { return byNumber[number].meaning }
 
 // In returns the first number in text, or 0.
 func In(text string) int {

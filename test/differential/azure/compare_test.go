@@ -244,6 +244,14 @@ func TestTheSameVariablesGiveTheSameIdentity(t *testing.T) {
 	}
 }
 
+// On Service Fabric, newer releases of azidentity pin the endpoint's certificate,
+// and take only a transport that they can do so with. Nothing is sent.
+func TestServiceFabricTakesOurTransport(t *testing.T) {
+	newWorld(t).setenv("IDENTITY_ENDPOINT", identityURL, "IDENTITY_HEADER", "header", "IDENTITY_SERVER_THUMBPRINT", strings.Repeat("ab", 20))
+	_, err := azure.NewCredential(must(azure.ConfigFromEnv()))
+	assert.NoError(t, err)
+}
+
 // A service's refusal must reach the caller whole, unless a replay mends it.
 func TestAServicesRefusal(t *testing.T) {
 	const (
