@@ -92,7 +92,7 @@ func (g *Group[K, T]) remove(key K, entry *groupEntry[T], worked bool) {
 func (g *Group[K, T]) newMember(key K, entry *groupEntry[T], worked bool) *Renewer[T] {
 	src := g.source(key)
 	name, suffix := credentialName(g.settings, src), fmt.Sprint(key)
-	if g.settings.givenName != "" || !strings.HasSuffix(name, suffix) {
+	if suffix != "" && (g.settings.givenName != "" || !strings.HasSuffix(name, suffix)) {
 		name += " " + suffix
 	}
 	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: member, worked: worked}}

@@ -104,7 +104,8 @@ type Status struct {
 }
 
 // Status returns the Renewer's state. It does no I/O and does not count as use.
-func (r *Renewer[T]) Status() (status Status) {
+func (r *Renewer[T]) Status() Status {
+	var status Status
 	r.step(func(now lifetime.Instant) { status = r.machine.status(now) })
 	return status
 }

@@ -17,6 +17,9 @@ import (
 // after a [Permanent] error, up to every minute or so, and yields the next token
 // when there is one.
 //
+// Only a loop that is ready for more counts as a waiting caller. So to keep the
+// token fresh without spending the grace, block in the loop until ctx ends.
+//
 // The loop ends, with no error, when ctx ends or the Renewer is closed.
 func (r *Renewer[T]) Watch(ctx context.Context) iter.Seq2[Token[T], error] {
 	return func(yield func(Token[T], error) bool) {

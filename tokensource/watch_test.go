@@ -123,3 +123,19 @@ func TestWatchEndsWhenTheRenewerIsClosed(t *testing.T) {
 		assert.Equal(t, time.Minute, time.Since(w.start))
 	})
 }
+
+func TestBlockedWatchKeepsTheTokenFreshAndLeavesTheGraceToCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, script{}, tenMinutesGrace)
+		go func() {
+			for range w.Watch(t.Context()) {
+				<-t.Context().Done()
+			}
+		}()
+		pass(130 * time.Minute)
+		assert.Equal(t, minutes(0, 40, 80, 120), w.fetches())
+		w.issuer.LogOut()
+		pass(3 * time.Hour)
+		assert.Equal(t, 10*time.Minute, timed(func() { assert.Error(t, w.call()) }))
+	})
+}
