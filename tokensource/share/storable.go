@@ -28,7 +28,8 @@ func storable(t reflect.Type, seen map[reflect.Type]bool) error {
 	case reflect.Array, reflect.Pointer, reflect.Slice:
 		return storable(t.Elem(), seen)
 	case reflect.Struct:
-		for field := range t.Fields() {
+		for i := range t.NumField() {
+			field := t.Field(i)
 			if !field.IsExported() {
 				return fmt.Errorf("the field %s of %v is not exported", field.Name, t)
 			}
