@@ -65,13 +65,6 @@ func (o outcome) settled() bool {
 	return o.keys != (Keys{}) || o.plan != nil && !o.plan.path.fellThrough()
 }
 
-func (o outcome) misread() error {
-	if o.plan == nil {
-		return nil
-	}
-	return o.plan.misread
-}
-
 // begin loads the configuration for the program's own clients, and keeps its
 // plan: the files may be gone by the first request.
 func (c *chain) begin(ctx context.Context) (awssdk.Config, error) {

@@ -71,6 +71,29 @@ func ExampleConfigure() {
 	// error: <nil>
 }
 
+func ExampleFromLoader() {
+	cloud := fakeaws.New()
+	load := func(context.Context) (awssdk.Config, error) { // the program's own way to a configuration
+		fmt.Println("loading")
+		cfg := cloud.Config()
+		cfg.Credentials = fixed(cloud.Issue(time.Hour))
+		return cfg, nil
+	}
+	cfg := cloud.Config()
+	aws.Configure(&cfg, tokensource.New(aws.FromLoader(load)))
+
+	for range 2 {
+		_, err := aws.CallerIdentity(context.Background(), cfg)
+		fmt.Println("error:", err)
+		cloud.Expire()
+	}
+	// Output:
+	// loading
+	// error: <nil>
+	// loading
+	// error: <nil>
+}
+
 func ExampleAssumeRole() {
 	cloud := fakeaws.New()
 	cfg := cloud.Config()
@@ -89,7 +112,7 @@ func ExampleCallerIdentity() {
 	cloud := fakeaws.New()
 	cfg := cloud.Config()
 	stale := cloud.Issue(-time.Minute)
-	stale.CanExpire = false // as in a file with no note
+	stale.CanExpire = false // as in a file with no expiry
 	aws.Configure(&cfg, tokensource.New(aws.FromProvider(fixed(stale))))
 
 	_, err := aws.CallerIdentity(context.Background(), cfg)

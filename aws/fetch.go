@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,8 +40,8 @@ func (f *fetch) choosePlan(ctx context.Context) (err error) {
 	if f.plan, err = f.replan(ctx, f.last); err == nil {
 		f.hint = f.path.hint()
 		f.warned.Store(false)
-		if misread := cmp.Or(f.misread, f.last.misread()); misread != nil && f.last.keys == (Keys{}) {
-			tokensource.Logger(ctx).WarnContext(ctx, "ignoring a part of the AWS profile, as the AWS SDK does", "reason", misread)
+		if f.misread != nil {
+			tokensource.Logger(ctx).WarnContext(ctx, "ignoring a part of the AWS profile, as the AWS SDK does", "reason", f.misread)
 		}
 		return nil
 	}

@@ -58,7 +58,7 @@ func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
 	if p.path.origin == fromProcess {
 		p.command = c.files().processCommand(p.path.profile)
 	}
-	if !last.settled() && p.path.profile != nil && !c.respelled(cfg) {
+	if last.keys == (Keys{}) && p.path.profile != nil && !c.respelled(cfg) {
 		p.misread = c.files().misreadProfile(c.profile())
 	}
 	switch {

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -23,6 +24,7 @@ var quickErrors = retry.IsErrorRetryables{
 // errors to the Renewer's backoff. A refusal, which the Renewer would not retry,
 // gets what the program's retryer would have given it: the SDK adds
 // InvalidIdentityToken to that, and programs add AccessDenied for a new role.
+// Only what has expired is never retried.
 type fetchRetryer struct{ awssdk.Retryer }
 
 // newFetchRetryer takes a configuration's Retryer and RetryMaxAttempts, either of which may be unset.
@@ -45,8 +47,8 @@ func (r fetchRetryer) IsErrorRetryable(err error) bool {
 	if quick := quickErrors.IsErrorRetryable(err); quick != awssdk.UnknownTernary {
 		return quick.Bool()
 	}
-	marked := classify(err, "")
-	return tokensource.IsFatal(marked) && !tokensource.NeedsLogin(marked) && r.Retryer.IsErrorRetryable(err)
+	_, code := replyIn(err)
+	return !strings.HasPrefix(code, "ExpiredToken") && tokensource.IsFatal(classify(err, "")) && r.Retryer.IsErrorRetryable(err)
 }
 
 func (r fetchRetryer) RetryDelay(attempt int, err error) (time.Duration, error) {

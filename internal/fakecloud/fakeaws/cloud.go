@@ -1,6 +1,6 @@
 // Package fakeaws is a small AWS that enforces the expiry of keys, for tests
-// and examples. It serves STS, S3, EC2 and DynamoDB, each in its own protocol,
-// and the endpoints that issue keys: SSO, console sign-in, the container
+// and examples. It serves STS, S3, EC2, DynamoDB and SQS, each in its own
+// protocol, and the endpoints that issue keys: SSO, console sign-in, the container
 // endpoint and instance metadata.
 //
 // It checks a request's access key, session token and date, but not its

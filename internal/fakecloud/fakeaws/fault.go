@@ -38,6 +38,11 @@ var dialects = map[string]dialect{
 		fault(401, "AuthFailure", "The credentials could not be validated."),
 		fault(400, "RequestExpired", "Request has expired."),
 	},
+	"sqs": {
+		fault(403, "ExpiredToken", "The security token included in the request is expired"),
+		fault(403, "InvalidClientTokenId", "The security token included in the request is invalid"),
+		fault(403, "SignatureDoesNotMatch", "Signature expired"),
+	},
 	"dynamodb": {
 		fault(400, "ExpiredTokenException", "The security token included in the request is expired"),
 		fault(400, "UnrecognizedClientException", "The security token included in the request is invalid"),

@@ -1,6 +1,7 @@
 package fakeaws
 
 import (
+	"cmp"
 	"crypto/rand"
 	"time"
 
@@ -68,7 +69,7 @@ func (c *Cloud) authenticate(x *exchange) *Fault {
 	signedAt, _ := time.Parse("20060102T150405Z", x.r.Header.Get("X-Amz-Date")) // no date is a skewed one
 	k, says := c.keys[x.AccessKeyID], dialects[x.service]
 	switch {
-	case k == nil || k.SessionToken != x.r.Header.Get("X-Amz-Security-Token"):
+	case k == nil || k.SessionToken != cmp.Or(x.r.Header.Get("X-Amz-S3session-Token"), x.r.Header.Get("X-Amz-Security-Token")):
 		return &says.unknown
 	case time.Now().Add(c.skew).Sub(signedAt).Abs() > 15*time.Minute:
 		return &says.skewed

@@ -32,12 +32,22 @@ func s3Action(r *http.Request) string {
 	switch query := r.URL.Query(); {
 	case r.URL.Path == "/":
 		return "ListBuckets"
+	case query.Has("session"):
+		return "CreateSession"
 	case query.Has("uploads"):
 		return "CreateMultipartUpload"
 	case query.Has("uploadId"):
 		return map[string]string{"PUT": "UploadPart", "POST": "CompleteMultipartUpload", "DELETE": "AbortMultipartUpload"}[r.Method]
 	}
 	return map[string]string{"GET": "GetObject", "HEAD": "HeadObject", "PUT": "PutObject", "DELETE": "DeleteObject"}[r.Method]
+}
+
+// createSession issues the keys of S3 Express.
+func (c *Cloud) createSession(x *exchange) {
+	k := c.issue(5*time.Minute, x.key.account, x.key.arn)
+	x.xml(200, fmt.Sprintf("<CreateSessionResult><Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>"+
+		"<SessionToken>%s</SessionToken><Expiration>%s</Expiration></Credentials></CreateSessionResult>",
+		k.AccessKeyID, k.SecretAccessKey, k.SessionToken, k.Expires.Format(time.RFC3339Nano)))
 }
 
 func (c *Cloud) getObject(x *exchange) {

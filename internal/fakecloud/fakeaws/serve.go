@@ -49,6 +49,7 @@ var actions = map[string]action{
 	"InstanceCredentials":       {answer: (*Cloud).instanceCredentials, unsigned: true, issues: true},
 	"InstanceMetadata":          {answer: (*Cloud).instanceMetadata, unsigned: true, issues: true},
 
+	"CreateSession":           {answer: (*Cloud).createSession},
 	"GetObject":               {answer: (*Cloud).getObject},
 	"HeadObject":              {answer: (*Cloud).getObject},
 	"PutObject":               {answer: (*Cloud).putObject},
@@ -59,6 +60,7 @@ var actions = map[string]action{
 
 	"ListBuckets":       {answer: func(_ *Cloud, x *exchange) { x.xml(200, "<ListAllMyBucketsResult/>") }},
 	"DescribeInstances": {answer: func(_ *Cloud, x *exchange) { x.xml(200, "<DescribeInstancesResponse/>") }},
+	"ListQueues":        {answer: func(_ *Cloud, x *exchange) { x.json(200, `{}`) }},
 	"ListTables":        {answer: func(_ *Cloud, x *exchange) { x.json(200, `{"TableNames":[]}`) }},
 }
 
@@ -147,9 +149,9 @@ func read(w http.ResponseWriter, r *http.Request) (x *exchange, err error) {
 		x.service = "sts"
 	}
 	switch x.service {
-	case "s3":
-		x.Action = s3Action(r)
-	case "dynamodb":
+	case "s3", "s3express":
+		x.service, x.Action = "s3", s3Action(r)
+	case "dynamodb", "sqs":
 		_, x.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	case "sts", "ec2":
 		x.Form, err = url.ParseQuery(string(x.body))
