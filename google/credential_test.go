@@ -30,7 +30,7 @@ func TestEachKindRidesOutAQuarterHourOf502s(t *testing.T) {
 	forEachKind(t, func(w world, file fakegoogle.File, caller string) {
 		credential := w.from(file)
 		w.worksAs(caller, credential, 39*time.Minute)
-		w.Cloud.Fail("/", fakegoogle.Reply{Status: http.StatusBadGateway, Body: "<html>"})
+		w.FailWith("/", fakegoogle.Reply{Status: http.StatusBadGateway, Body: "<html>"})
 		w.worksAs(caller, credential, 15*time.Minute)
 		w.Recover()
 		w.worksAs(caller, credential, time.Hour)

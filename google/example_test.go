@@ -25,7 +25,8 @@ func Example() {
 	for range 2 {
 		resp, err := credential.Client().Get("https://storage.googleapis.com/storage/v1/b/reports")
 		if err != nil {
-			log.Fatal(err)
+			log.Print(err)
+			return
 		}
 		resp.Body.Close()
 		fmt.Println(resp.Status)
@@ -53,7 +54,8 @@ func ExampleConfig() {
 
 	token, err := credential.Renewer().Token(context.Background())
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	grant, _ := cloud.Admit(token.Value)
 	fmt.Println(grant.Principal, grant.Audience)

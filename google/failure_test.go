@@ -44,7 +44,7 @@ func TestARefusalIsJudgedByWhatWasRefused(t *testing.T) {
 	} {
 		inVirtualTime(t, func(w world) {
 			file, _ := kinds[c.file](w)
-			w.Cloud.Fail(c.path, c.reply)
+			w.FailWith(c.path, c.reply)
 			err := w.failure(w.from(file))
 			assert.Equal(w.T, c.kind, kindOf(err), "%s: %v", c.file, err)
 			assert.ErrorContains(w.T, err, c.want)
@@ -54,7 +54,7 @@ func TestARefusalIsJudgedByWhatWasRefused(t *testing.T) {
 		})
 	}
 	inVirtualTime(t, func(w world) {
-		w.Cloud.Fail("/token", wrongAudience)
+		w.FailWith("/token", wrongAudience)
 		assert.Equal(w.T, "login", kindOf(w.failure(w.from(w.workload(-time.Second)))), "the assertion's own expiry counts, whatever the words")
 	})
 }
@@ -70,7 +70,7 @@ func TestWhatIsNotGooglesNoIsRetried(t *testing.T) {
 		{Status: 307, Header: http.Header{"Location": {"https://elsewhere.test/token"}}},
 	} {
 		forEachKind(t, func(w world, file fakegoogle.File, _ string) {
-			w.Cloud.Fail("/", reply)
+			w.FailWith("/", reply)
 			err := w.failure(w.from(file, tokensource.WithRetryBudget(5*time.Second)))
 			assert.Equal(w.T, "transient", kindOf(err), "%v", err)
 			assert.Greater(w.T, len(w.Requests()), 1)
@@ -83,7 +83,7 @@ func TestWhatIsNotGooglesNoIsRetried(t *testing.T) {
 
 func TestRetryAfterIsHonoured(t *testing.T) {
 	forEachKind(t, func(w world, file fakegoogle.File, caller string) {
-		w.Cloud.Fail("/", fakegoogle.Reply{Status: 429, Header: http.Header{"Retry-After": {"20"}}})
+		w.FailWith("/", fakegoogle.Reply{Status: 429, Header: http.Header{"Retry-After": {"20"}}})
 		time.AfterFunc(time.Millisecond, w.Recover)
 		began := time.Now()
 		w.grant(w.from(file))
@@ -100,7 +100,7 @@ func TestAnIssuerThatEchoesTheRequestLeaksNothing(t *testing.T) {
 				}
 				body, _ := io.ReadAll(req.Body)
 				words := strings.NewReplacer("=", " ", "&", " ", "Bearer", "").Replace(req.Header.Get("Authorization") + " " + string(body))
-				w.Cloud.Fail(path, fakegoogle.Reply{Status: 400, Body: fmt.Sprintf(`{"error":"echo","error_description":%q}`, words)})
+				w.FailWith(path, fakegoogle.Reply{Status: 400, Body: fmt.Sprintf(`{"error":"echo","error_description":%q}`, words)})
 				return w.RoundTrip(req)
 			})
 			err := w.failure(w.credential(google.Config{CredentialsJSON: file.JSON(), Impersonate: robot, Transport: echo}))
@@ -180,7 +180,7 @@ func FuzzReply(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, status uint16, body string) {
 		inVirtualTime(t, func(w world) {
-			w.Cloud.Fail("/", fakegoogle.Reply{Status: 200 + int(status%400), Body: body})
+			w.FailWith("/", fakegoogle.Reply{Status: 200 + int(status%400), Body: body})
 			_, err := w.from(w.Impersonation(w.User(ann), robot), tokensource.WithRetryBudget(0)).Renewer().Token(w.Context())
 			if err != nil {
 				assert.NotEqual(w.T, "unmarked", kindOf(err))

@@ -168,7 +168,7 @@ func TestTheMetadataServersFailures(t *testing.T) {
 		{fakegoogle.Reply{Status: 302, Header: http.Header{"Location": {"/computeMetadata/v1/instance/service-accounts/default/x"}}}, "transient", "no redirect"},
 	} {
 		w := onLoopback(t)
-		w.Cloud.Fail("/", c.reply)
+		w.FailWith("/", c.reply)
 		err := w.failure(w.credential(google.Config{}, tokensource.WithRetryBudget(0)))
 		assert.Equal(t, c.kind, kindOf(err))
 		assert.ErrorContains(t, err, c.want)

@@ -54,7 +54,7 @@ func steerGoogle(ts *testscript.TestScript, _ bool, args []string) {
 	case "end-login":
 		cloud.EndLogins()
 	case "down":
-		cloud.Fail("/", fakegoogle.Reply{Status: http.StatusBadGateway})
+		cloud.FailWith("/", fakegoogle.Reply{Status: http.StatusBadGateway})
 	case "whose": // is each token in the file args[1]
 		for token := range strings.FieldsSeq(ts.ReadFile(args[1])) {
 			grant, _ := cloud.Admit(token)

@@ -111,14 +111,14 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	c.issuers.ServeHTTP(w, req)
 }
 
-// Fail makes the issuers give reply wherever the path contains part.
-func (c *Cloud) Fail(part string, reply Reply) {
+// FailWith makes the issuers give reply wherever the path contains part.
+func (c *Cloud) FailWith(part string, reply Reply) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.failures[part] = reply
 }
 
-// Recover undoes [Cloud.Fail].
+// Recover undoes [Cloud.FailWith].
 func (c *Cloud) Recover() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -216,7 +216,7 @@ func TestADamagedFileWorksForBothOrForNeither(t *testing.T) {
 func TestBothFailWhenGoogleGivesNoToken(t *testing.T) {
 	for _, reply := range []fakegoogle.Reply{fakegoogle.LoginEnded, fakegoogle.MayNotImpersonate, {Status: 502}, {Status: 200, Body: "<html>"}} {
 		for _, file := range files {
-			arrange := func(w *world) { w.use(file.make(w)); w.Cloud.Fail("/", reply) }
+			arrange := func(w *world) { w.use(file.make(w)); w.FailWith("/", reply) }
 			want := run(t, peer, arrange)
 			require.Equal(t, "failed, failed", want.Calls)
 			assert.Equal(t, want, run(t, ours, arrange), "%s, %d", file.name, reply.Status)
@@ -255,7 +255,7 @@ var differences = map[string]struct {
 	}},
 	"No secret follows a redirect": {"ann, ann", "failed, failed", func(w *world) {
 		w.use(w.User("ann").With("token_uri", w.URL+"/v1/oauthtoken"))
-		w.Cloud.Fail("/oauthtoken", fakegoogle.Reply{Status: 307, Header: http.Header{"Location": {"/token"}}})
+		w.FailWith("/oauthtoken", fakegoogle.Reply{Status: 307, Header: http.Header{"Location": {"/token"}}})
 	}},
 	"A byte order mark and a quoted path are accepted": {"failed, failed", "ann, ann", func(w *world) {
 		w.Setenv("GOOGLE_APPLICATION_CREDENTIALS", `"`+w.write("saved.json", append([]byte("\ufeff"), w.User("ann").JSON()...))+`"`)
