@@ -59,7 +59,7 @@ func classify(err error, hint string) error {
 	marked := tokensource.IssuerError(resp, err)
 	service, _ := failedOperation(err)
 	switch {
-	case resp == nil && cachedLoginEnded(err):
+	case resp == nil && !slices.Contains(personalIssuers, service) && cachedLoginEnded(err): // newer SDKs also say so of a request that got no answer
 		// The SDK's words are long, and advise another command than the hint.
 		err = redact.Reword(err, "the saved login has expired, or is missing or unreadable", longestReason)
 	case !tokensource.IsFatal(marked):
