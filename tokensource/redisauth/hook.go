@@ -1,0 +1,63 @@
+package redisauth
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+func (*provider[T]) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (*provider[T]) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+// ProcessHook replays the command that logs a connection in, so that no command
+// of the program's is ever sent twice.
+func (p *provider[T]) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		args := cmd.Args()
+		userAt, passwordAt := loginArgs(cmd)
+		if passwordAt == 0 {
+			return next(ctx, cmd)
+		}
+		if password, _ := args[passwordAt].(string); !p.handedOut(password) {
+			return next(ctx, cmd)
+		}
+
+		err := p.renewer.Do(ctx, func(ctx context.Context, token tokensource.Token[T]) error {
+			l := p.handOut(token)
+			if args[passwordAt] = l.password; userAt != 0 {
+				args[userAt] = cmp.Or(l.user, "default")
+			}
+			cmd.SetErr(nil)
+			err := next(ctx, cmd)
+			if redis.HasErrorPrefix(err, "WRONGPASS") {
+				return tokensource.MaybeRefused(err)
+			}
+			return err
+		})
+		if tokensource.IsFatal(err) {
+			err = fmt.Errorf("%w", err) // go-redis takes one layer off the error of a login
+		}
+		return err
+	}
+}
+
+// loginArgs returns where cmd has a user and a password, with zero for none:
+// HELLO 3 AUTH USER PASSWORD, AUTH USER PASSWORD or AUTH PASSWORD.
+func loginArgs(cmd redis.Cmder) (userAt, passwordAt int) {
+	switch args := cmd.Args(); {
+	case len(args) >= 5 && args[0] == "hello" && args[2] == "auth":
+		return 3, 4
+	case len(args) == 3 && args[0] == "auth":
+		return 1, 2
+	case len(args) == 2 && args[0] == "auth":
+		return 0, 1
+	}
+	return 0, 0
+}
