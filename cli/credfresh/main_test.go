@@ -23,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "azure-job": azureJob, "crowd-job": crowdJob})
+	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "aws-whoami": awsWhoami, "azure-job": azureJob, "crowd-job": crowdJob})
 }
 
 func TestScripts(t *testing.T) {
@@ -32,7 +32,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "await": await, "aws": steerAWS, "entra": steerEntra,
+			"exits": exits, "sso-login": ssoLogin, "github": github, "await": await, "aws": steerAWS, "entra": steerEntra,
 		},
 	})
 }

@@ -70,6 +70,9 @@ func (s *source) validateOne() error {
 	if count != 1 {
 		return errors.New("give exactly one of --aws, --azure, --google, --gcloud and --command")
 	}
+	if len(s.profiles) > 1 {
+		return errors.New("give one --aws-profile; only exec and serve take several")
+	}
 	return cmp.Or(s.splitCommand(), s.validate())
 }
 

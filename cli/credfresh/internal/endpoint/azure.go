@@ -21,9 +21,16 @@ type azureToken struct {
 	TokenType   string `json:"token_type"`
 }
 
+// An azureError has OAuth's fields and App Service's: MSAL reads only the second.
 type azureError struct {
 	Error       string `json:"error"`
 	Description string `json:"error_description"`
+	StatusCode  int    `json:"statusCode"`
+	Message     string `json:"message"`
+}
+
+func refuseAzure(w http.ResponseWriter, status int, code, message string) {
+	reply(w, status, azureError{code, message, status, message})
 }
 
 // resourceForm admits URLs and GUIDs. The resource may become an argument of
@@ -58,23 +65,23 @@ func (s *Server) ServeAzure(token func(ctx context.Context, scope string) (token
 	scopes := &scopeSet{known: map[string]bool{}}
 	serve := func(w http.ResponseWriter, req *http.Request) {
 		if !headerSecret.matches(req.Header.Get("X-Identity-Header")) && !pathSecret.matches(req.PathValue("secret")) {
-			reply(w, http.StatusUnauthorized, azureError{"WrongSecret", wrongSecret})
+			refuseAzure(w, http.StatusUnauthorized, "WrongSecret", wrongSecret)
 			return
 		}
 		resource := req.URL.Query().Get("resource")
 		if !resourceForm.MatchString(resource) {
-			reply(w, http.StatusBadRequest, azureError{"InvalidResource", "credfresh: the resource must be a URL or an application ID"})
+			refuseAzure(w, http.StatusBadRequest, "InvalidResource", "credfresh: the resource must be a URL or an application ID")
 			return
 		}
 		scope := strings.TrimSuffix(resource, "/.default") + "/.default"
 		if !scopes.admit(scope) {
-			reply(w, http.StatusBadRequest, azureError{"InvalidResource", fmt.Sprintf("credfresh: one run serves at most %d resources", maxScopes)})
+			refuseAzure(w, http.StatusBadRequest, "InvalidResource", fmt.Sprintf("credfresh: one run serves at most %d resources", maxScopes))
 			return
 		}
 		got, err := token(req.Context(), scope)
 		s.record("azure "+scope, err)
 		if err != nil {
-			reply(w, http.StatusForbidden, azureError{refusalCode(err), "credfresh: " + err.Error()})
+			refuseAzure(w, http.StatusForbidden, refusalCode(err), "credfresh: "+err.Error())
 			return
 		}
 		expiry := output.Expiry(got)

@@ -133,7 +133,8 @@ func TestAnAzureFailureIsA403WithTheCause(t *testing.T) {
 	})
 	status, body := get(t, secretURL+"?resource=api://app", nil)
 	assert.Equal(t, http.StatusForbidden, status)
-	assert.JSONEq(t, `{"error":"IssuerUnavailable","error_description":"credfresh: 503 from Entra"}`, body)
+	assert.JSONEq(t, `{"error":"IssuerUnavailable","error_description":"credfresh: 503 from Entra",
+		"statusCode":403,"message":"credfresh: 503 from Entra"}`, body)
 }
 
 func TestNothingIsServedWithoutTheRoutesOwnSecret(t *testing.T) {
