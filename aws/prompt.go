@@ -29,14 +29,15 @@ const (
 // promptWords match a process that asks a person for something, or rejects the answer.
 var promptWords = regexp.MustCompile(`(?i)\b(enter|wrong|invalid|incorrect)( \w+){0,3} (code|otp|pin|password|passphrase)\b|` +
 	`\b(mfa|otp|device|verification|user)[ _-]?code\b|\b(code|password|passphrase|pin): ?"|\b(open|visit) https?://|` +
-	`\b(in|open|use) (a|the|your)( \w+)? browser\b|\btouch your\b`)
+	`\b(in|open|use) (a|the|your)( \w+)? browser\b|\btouch your\b|/dev/tty\b`)
 
 // mayHavePrompted reports whether a run was long enough for a person to have
 // answered on the terminal, where nothing that is said can be seen from here.
 func mayHavePrompted(took time.Duration) bool {
-	if took < answerTime {
-		return false
-	}
+	return took >= answerTime && hasTerminal()
+}
+
+func hasTerminal() bool {
 	name := "/dev/tty"
 	if runtime.GOOS == "windows" {
 		name = "CONIN$"
@@ -61,8 +62,12 @@ func afterFailedPrompt(err error, profile string) error {
 	if ended := new(tokensource.ExpiredTokenError); errors.As(err, &ended) && ended.Err != nil {
 		err = ended.Err
 	}
+	advice := "log in with its tool"
+	if !hasTerminal() {
+		advice += ", since there is no terminal to ask on"
+	}
 	return tokensource.RetryAfter(&tokensource.ExpiredTokenError{
 		Err:  err,
-		Hint: fmt.Sprintf("the credential_process of profile %q seems to need an answer, so it is not run again for %.0f minutes: log in with its tool", profile, promptPause.Minutes()),
+		Hint: fmt.Sprintf("the credential_process of profile %q seems to need an answer, so it is not run again for %.0f minutes: %s", profile, promptPause.Minutes(), advice),
 	}, promptPause)
 }
