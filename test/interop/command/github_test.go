@@ -67,12 +67,17 @@ func TestTheStepsOfAJobShareARoleThatOutlastsItsKeys(t *testing.T) {
 }
 
 func TestAStepSavesItsStateBeforeTheJobsLoginEnds(t *testing.T) {
-	sh, minio := deployment(t, time.Hour)
-	w := serveWorkflow(t, sh, minio, 40*time.Second)
-	w.step("tofu plan -out plan").finish(0)
-	j := w.step("credfresh exec --aws --stop-before 15s -- tofu apply -no-color plan")
-	j.await("Provisioning with")
-	w.ended.Store(true)
-	assert.Contains(t, j.finish(77), "stopped tofu early")
-	assertSavedAndUnlocked(t, sh, minio)
+	t.Parallel()
+	for name, flags := range map[string]string{"on the endpoint": "--aws", "on its own role": `--aws-role "$ROLE" --github-oidc`} {
+		t.Run(name, func(t *testing.T) {
+			sh, minio := deployment(t, time.Hour)
+			w := serveWorkflow(t, sh, minio, 40*time.Second)
+			w.step("tofu plan -out plan").finish(0)
+			j := w.step("credfresh exec " + flags + " --stop-before 15s -- tofu apply -no-color plan")
+			j.await("Provisioning with")
+			w.ended.Store(true)
+			assert.Contains(t, j.finish(77), "stopped tofu early")
+			assertSavedAndUnlocked(t, sh, minio)
+		})
+	}
 }

@@ -50,16 +50,17 @@ func TestOtherAWSSDKsOutliveTheirKeysAndStopWhenTheLoginEnds(t *testing.T) {
 			}))
 			defer metadata.Close()
 			jwt := minio.Issuer.TokenFile(t, 2*keyLife)
-			sh := newShell(t, minio.Env()...).with("AWS_ROLE_ARN="+minio.RoleARN, "AWS_WEB_IDENTITY_TOKEN_FILE="+jwt,
-				"AWS_EC2_METADATA_DISABLED=false", "AWS_EC2_METADATA_SERVICE_ENDPOINT="+metadata.URL)
+			sh := newShell(t, minio.Env()...).with("AWS_EC2_METADATA_DISABLED=false", "AWS_EC2_METADATA_SERVICE_ENDPOINT="+metadata.URL)
 			// These work, so a client that fell through to them would never end.
 			sh = sh.with("AWS_SHARED_CREDENTIALS_FILE=" + sh.write("credentials", keysFile(minio.Keys(t, time.Hour))))
 
-			j := sh.start(credfresh(t), "exec", "--aws", "--", program, client(t, script), "99")
+			j := sh.start(credfresh(t), "exec", "--aws-role", minio.RoleARN, "--oidc-command", "cat "+jwt, "--", program, client(t, script), "99")
 			j.awaitCount("client used", 4)
 			minio.Issuer.Stop()
-			require.NoError(t, os.Remove(jwt))
-			assert.Regexp(t, `client failed: .*LoginNeeded.*have a new token written`, j.finish(77))
+			expired, err := minio.Issuer.Token(-time.Hour)
+			require.NoError(t, err)
+			require.NoError(t, os.Rename(sh.write("expired", expired), jwt))
+			assert.Regexp(t, `client failed: .*LoginNeeded.*have --oidc-command print a new token`, j.finish(77))
 		})
 	}
 }
