@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	testpb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -187,4 +188,27 @@ func TestTheHealthChecksOfGRPCItselfHaveTheToken(t *testing.T) {
 			grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}`))...).Connect()
 		assert.NoError(t, <-watched)
 	})
+}
+
+func TestConformance(t *testing.T) {
+	for name, request := range map[string]func(*world, context.Context) error{
+		"unary": func(w *world, ctx context.Context) error { return w.call(ctx) },
+		"stream": func(w *world, ctx context.Context) error {
+			stream, err := w.client.StreamingInputCall(ctx)
+			if err == nil {
+				_, err = stream.CloseAndRecv()
+			}
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tokentest.RunConformance(t, tokentest.Adapter{
+				Connect: func(t *testing.T, issuer *tokentest.Issuer, api *tokentest.API, opts ...tokensource.Option) (func(context.Context) error, func() error) {
+					r, w := tokensource.New(issuer, opts...), &world{api: api, refuse: refuseAfterHeader}
+					w.client = testpb.NewTestServiceClient(serve(t, w, grpcauth.DialOptions(r)...))
+					return func(ctx context.Context) error { return request(w, ctx) }, r.Close
+				},
+			})
+		})
+	}
 }
