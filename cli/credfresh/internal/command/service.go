@@ -47,8 +47,8 @@ func (s *service) clouds() []servedCloud {
 		{wanted: s.aws, serve: s.serveAWS},
 		{wanted: s.azure, serve: s.serveAzure, bearer: true},
 		{wanted: s.google, serve: s.serveGoogle, bearer: true},
-		{wanted: s.gcloud, serve: s.keepBearer, bearer: true},
-		{wanted: s.command != "", serve: s.keepBearer, bearer: true},
+		{wanted: s.gcloud, serve: s.serveFileOnly, bearer: true},
+		{wanted: s.command != "", serve: s.serveFileOnly, bearer: true},
 	}
 }
 
@@ -115,8 +115,8 @@ func (s *service) start(ctx context.Context, stopBefore time.Duration) error {
 	return nil
 }
 
-// keepBearer renews a token that goes only to the file.
-func (s *service) keepBearer(ctx context.Context) error {
+// serveFileOnly is for a token that no endpoint serves.
+func (s *service) serveFileOnly(ctx context.Context) error {
 	if err := s.enter(); err != nil {
 		return err
 	}
@@ -124,6 +124,11 @@ func (s *service) keepBearer(ctx context.Context) error {
 	if err != nil {
 		return failure(err)
 	}
+	return s.keepBearer(ctx, cred)
+}
+
+// keepBearer gets cred's first token, and keeps it renewed until the end.
+func (s *service) keepBearer(ctx context.Context, cred credential[string]) error {
 	s.keepAlive.atClose(cred.Close)
 	if _, err := cred.get(ctx); err != nil {
 		return failure(err)

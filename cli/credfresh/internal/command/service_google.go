@@ -17,12 +17,9 @@ func (s *service) serveGoogle(ctx context.Context) error {
 	if err != nil {
 		return failure(err)
 	}
-	s.keepAlive.atClose(cred.Close)
-	if _, err := cred.get(ctx); err != nil {
-		return failure(err)
+	if err := s.keepBearer(ctx, cred); err != nil {
+		return err
 	}
-	keep(s.keepAlive, cred.Renewer)
-	s.token = cred.Renewer
 
 	// The program must still learn what it would have from the login itself.
 	account := s.server.ServeGoogle(cred.get)
