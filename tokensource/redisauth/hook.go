@@ -4,11 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/credfresh/credfresh/tokensource"
 )
+
+// longestReauth keeps the AUTH of an open connection from waiting out a grace,
+// since go-redis's pool spins meanwhile.
+const longestReauth = 10 * time.Second
 
 func (*provider[T]) DialHook(next redis.DialHook) redis.DialHook { return next }
 
@@ -29,6 +34,11 @@ func (p *provider[T]) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			return next(ctx, cmd)
 		}
 
+		if cmd.Name() == "auth" {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, longestReauth)
+			defer cancel()
+		}
 		err := p.renewer.Do(ctx, func(ctx context.Context, token tokensource.Token[T]) error {
 			l := p.handOut(token)
 			if args[passwordAt] = l.password; userAt != 0 {
