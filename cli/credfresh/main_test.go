@@ -23,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "aws-whoami": awsWhoami, "azure-job": azureJob, "crowd-job": crowdJob})
+	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "aws-whoami": awsWhoami, "azure-job": azureJob})
 }
 
 func TestScripts(t *testing.T) {

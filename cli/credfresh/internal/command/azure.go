@@ -2,8 +2,8 @@ package command
 
 import (
 	"cmp"
-	"fmt"
 	"context"
+	"fmt"
 	"regexp"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"

@@ -2,15 +2,14 @@ package command
 
 import (
 	"cmp"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
-)
 
-const largestAzConfig = 1 << 20
+	"github.com/credfresh/credfresh/internal/awsfile"
+)
 
 // azResourceManager returns Resource Manager's address in the cloud that
 // "az cloud set" chose, or "" for the public one. Asking az would take a second.
@@ -32,24 +31,12 @@ func azResourceManager() string {
 // cannot be read is left for az to report.
 func azSetting(name, section, key string) string {
 	home, _ := os.UserHomeDir()
-	path := filepath.Join(cmp.Or(os.Getenv("AZURE_CONFIG_DIR"), filepath.Join(home, ".azure")), name)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe could block
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	data, _ := io.ReadAll(io.LimitReader(file, largestAzConfig))
 
-	inSection := false
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		line = strings.TrimSpace(line)
-		if strings.HasPrefix(line, "[") {
-			inSection = strings.EqualFold(line, "["+section+"]")
-		} else if i := strings.IndexAny(line, "=:"); inSection && i > 0 && strings.EqualFold(strings.TrimSpace(line[:i]), key) {
-			return strings.Trim(line[i+1:], " \t\"'")
+	// Both CLIs read their files with Python's configparser.
+	text, _ := awsfile.Read(filepath.Join(cmp.Or(os.Getenv("AZURE_CONFIG_DIR"), filepath.Join(home, ".azure")), name))
+	for _, s := range awsfile.Sections(strings.TrimPrefix(text, "\ufeff")) {
+		if strings.EqualFold(s.Title, section) {
+			return s.Settings().Get(key)
 		}
 	}
 	return ""

@@ -34,10 +34,12 @@ func (s *source) googleLogin(options ...tokensource.Option) (credential[string],
 }
 
 // googleIdentity lists what decides whose token --google gets, for the cache.
-func (s *source) googleIdentity() []string {
-	args := []string{s.scope}
+// Only federation depends on the folder, where its file or program may be.
+func (s *source) googleIdentity() (args []string, local bool) {
+	args = []string{s.scope}
 	for file, _ := googleFile(); file != nil; file = file.Source { // the fetch reports a bad file
 		args = append(args, fmt.Sprintf("%x", sha256.Sum256(file.JSON)), file.AssertionSource.File)
+		local = local || file.Type == adc.Federation
 	}
-	return args
+	return args, local
 }

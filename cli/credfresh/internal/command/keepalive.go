@@ -35,13 +35,24 @@ func newKeepAlive(ctx context.Context, margin time.Duration) *keepAlive {
 	return k
 }
 
+// adopt gets cred's first token, and has k keep it renewed and close it at the end.
+func adopt[T any](ctx context.Context, k *keepAlive, cred credential[T]) (tokensource.Token[T], error) {
+	k.atClose(cred.Close)
+	first, err := cred.get(ctx)
+	if err == nil {
+		keep(k, cred.Renewer)
+	}
+	return first, err
+}
+
 // keep has k look after a Renewer that holds a token, if it does not already.
 func keep[T any](k *keepAlive, r *tokensource.Renewer[T]) {
 	if _, known := k.kept.LoadOrStore(r, true); known {
 		return
 	}
 	go func() {
-		for range r.Watch(k.ctx) { //nolint:revive // watching is what keeps it renewed
+		for range r.Watch(k.ctx) {
+			<-k.ctx.Done() // a loop that asked for more would spend the program's grace
 		}
 	}()
 

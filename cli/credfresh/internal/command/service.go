@@ -129,13 +129,9 @@ func (s *service) serveFileOnly(ctx context.Context) error {
 
 // keepBearer gets cred's first token, and keeps it renewed until the end.
 func (s *service) keepBearer(ctx context.Context, cred credential[string]) error {
-	s.keepAlive.atClose(cred.Close)
-	if _, err := cred.get(ctx); err != nil {
-		return failure(err)
-	}
-	keep(s.keepAlive, cred.Renewer)
 	s.token = cred.Renewer
-	return nil
+	_, err := adopt(ctx, s.keepAlive, cred)
+	return failure(err)
 }
 
 // stop stops serving, and returns why a program was last left without a

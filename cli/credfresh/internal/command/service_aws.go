@@ -88,15 +88,13 @@ func (s *service) keepAWS(ctx context.Context, logins *awsLogins, profile, role 
 	if err != nil {
 		return nil, aws.Keys{}, err
 	}
-	s.keepAlive.atClose(cred.Close)
-	first, err := cred.get(ctx)
+	first, err := adopt(ctx, s.keepAlive, cred)
 	if err != nil {
 		return nil, aws.Keys{}, err
 	}
 	if err := cred.login.unrenewable; err != nil {
 		say(err.Error())
 	}
-	keep(s.keepAlive, cred.Renewer)
 	return func(ctx context.Context) (tokensource.Token[aws.Keys], error) {
 		token, err := cred.get(ctx)
 		if token.Value.SessionToken == "" {

@@ -15,11 +15,9 @@ func (s *service) serveAzure(ctx context.Context) error {
 	}
 	s.keepAlive.atClose(login.Close)
 	first := login.credential(cmp.Or(s.scope, login.defaultScope))
-	if _, err := first.get(ctx); err != nil {
-		return failure(err)
+	if err := s.keepBearer(ctx, first); err != nil {
+		return err
 	}
-	keep(s.keepAlive, first.Renewer)
-	s.token = first.Renewer
 
 	get := func(ctx context.Context, scope string) (tokensource.Token[string], error) {
 		cred := login.credential(scope)

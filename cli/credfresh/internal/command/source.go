@@ -94,7 +94,8 @@ func (s *source) identity() cache.Identity {
 	case s.azure:
 		id.Source, id.Args = "azure", []string{s.scope}
 	case s.google:
-		id.Source, id.Args, id.Local = "google", s.googleIdentity(), true
+		id.Source = "google"
+		id.Args, id.Local = s.googleIdentity()
 	case s.gcloud:
 		id.Source = "gcloud"
 	default:

@@ -14,10 +14,11 @@ import (
 
 // A tokenFile holds a Renewer's latest token, for programs that read one from disk.
 type tokenFile struct {
-	path   string
-	cancel context.CancelFunc
-	done   chan struct{}
-	stale  error // why the file's token has run out, if it has; read it after done
+	path    string
+	renewer *tokensource.Renewer[string]
+	cancel  context.CancelFunc
+	done    chan struct{}
+	stale   error // why the file's token has run out, if it has; read it after done
 }
 
 // startTokenFile writes the file, and replaces it at each renewal until close.
@@ -26,18 +27,18 @@ func startTokenFile(ctx context.Context, path string, renewer *tokensource.Renew
 	if err != nil {
 		return nil, failure(err)
 	}
-	f := &tokenFile{path: path, done: make(chan struct{})}
+	f := &tokenFile{path: path, renewer: renewer, done: make(chan struct{})}
 	if err := f.replace(token.Value); err != nil {
 		return nil, misconfigured(err)
 	}
 	ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	go f.follow(ctx, renewer, token.Value)
+	go f.follow(ctx, token.Value)
 	return f, nil
 }
 
-func (f *tokenFile) follow(ctx context.Context, renewer *tokensource.Renewer[string], written string) {
+func (f *tokenFile) follow(ctx context.Context, written string) {
 	defer close(f.done)
-	for token, err := range renewer.Watch(ctx) {
+	for token, err := range f.renewer.Watch(ctx) {
 		if f.stale = err; err != nil || token.Value == written {
 			continue
 		}
@@ -81,6 +82,9 @@ func (f *tokenFile) replace(token string) error {
 func (f *tokenFile) stop() error {
 	f.cancel()
 	<-f.done
+	if status := f.renewer.Status(); f.stale == nil && time.Now().After(status.Expiry) {
+		return status.LastError // Watch is waiting out a grace, which the file's readers cannot
+	}
 	return f.stale
 }
 

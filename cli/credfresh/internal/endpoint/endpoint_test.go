@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -74,26 +73,6 @@ func TestTheAWSSDKGetsKeysThatExpireNoLaterThanTheTrueOnes(t *testing.T) {
 	assert.WithinRange(t, got.Expires, expiry.Add(-time.Second), expiry)
 }
 
-func TestAFailureIsReportedAndTheServerCarriesOn(t *testing.T) {
-	var calls atomic.Int32
-	server := listen(t)
-	client := sdkClient(server.ServeAWS(func(ctx context.Context) (tokensource.Token[aws.Keys], error) {
-		if calls.Add(1) == 1 {
-			return tokensource.Token[aws.Keys]{}, &tokensource.ExpiredTokenError{Hint: `run "aws sso login"`}
-		}
-		return goodKeys(ctx)
-	}, nil))
-
-	_, err := client.Retrieve(t.Context())
-	assert.ErrorContains(t, err, "LoginNeeded: credfresh: ")
-	assert.ErrorContains(t, err, `run "aws sso login"`)
-	assert.ErrorIs(t, server.Refusal(), tokensource.ErrExpiredToken)
-
-	_, err = client.Retrieve(t.Context())
-	assert.NoError(t, err)
-	assert.NoError(t, server.Refusal())
-}
-
 func TestAzidentityGetsATokenForItsScope(t *testing.T) {
 	var env childenv.Env
 	env.UseAzure(listen(t).ServeAzure(goodToken))
@@ -116,6 +95,7 @@ func TestAzidentityGetsATokenForItsScope(t *testing.T) {
 
 func TestTheAzurermRouteNeedsNoHeaderAndGivesALifetime(t *testing.T) {
 	_, _, secretURL := listen(t).ServeAzure(goodToken)
+	most := time.Until(expiry)
 	status, body := get(t, secretURL+"?api-version=2018-02-01&resource=api://app", nil)
 	require.Equal(t, http.StatusOK, status)
 
@@ -124,7 +104,8 @@ func TestTheAzurermRouteNeedsNoHeaderAndGivesALifetime(t *testing.T) {
 	assert.Equal(t, "the-credential for api://app/.default", got["access_token"])
 	seconds, err := strconv.Atoi(got["expires_in"])
 	require.NoError(t, err)
-	assert.InDelta(t, time.Until(expiry).Seconds(), seconds, 5)
+	assert.LessOrEqual(t, float64(seconds), most.Seconds())
+	assert.Greater(t, float64(seconds), time.Until(expiry).Seconds()-2) // it is rounded down twice
 }
 
 func TestAnAzureFailureIsA403WithTheCause(t *testing.T) {

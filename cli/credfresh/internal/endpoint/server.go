@@ -36,6 +36,11 @@ func Listen() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Serve(listener), nil
+}
+
+// Serve starts a Server on listener.
+func Serve(listener net.Listener) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{url: "http://" + listener.Addr().String(), mux: http.NewServeMux(), cancel: cancel, refusals: map[string]error{}}
 	s.http = &http.Server{
@@ -47,7 +52,7 @@ func Listen() (*Server, error) {
 		ErrorLog:       log.New(io.Discard, "", 0),
 	}
 	go func() { _ = s.http.Serve(listener) }() // it ends with Close
-	return s, nil
+	return s
 }
 
 func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
