@@ -188,3 +188,22 @@ func FuzzNoLoginReachesTheChildsProfile(f *testing.F) {
 		}
 	})
 }
+
+func FuzzNoSecretReachesTheCopies(f *testing.F) {
+	f.Add("[profile a]\nrole_arn = r\nsource_profile = b\n[profile b]\nsource_profile = a", "")
+	f.Add("[services s]\ns3 =\n  endpoint_url = x", "  ")
+	f.Add("\ufeff[sso-session 'a b'] ; mine\r\nsso_region: x\r", "\t")
+	f.Fuzz(func(t *testing.T, before, indent string) {
+		if strings.Trim(indent, " \t") != "" || strings.Contains(before, marker) {
+			t.Skip()
+		}
+		text := before + "\n" + indent + "aws_secret_access_key = " + marker + "\n"
+		env, err := useAWS(t, text, text, "")
+		require.NoError(t, err)
+		for _, variable := range []string{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"} {
+			written, err := os.ReadFile(env.Get(variable))
+			require.NoError(t, err)
+			assert.NotContains(t, string(written), marker)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package childenv_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,4 +32,15 @@ func TestLinesRefuseALineBreakWithoutShowingTheValue(t *testing.T) {
 		_, err := childenv.Env{"A=" + value}.Lines(nil)
 		assert.EqualError(t, err, "the value of A has a line break, so it cannot be written as one line")
 	}
+}
+
+func FuzzAValueNeverAddsALine(f *testing.F) {
+	for _, seed := range []string{"plain", "a\nB=c", "a\rB=c", "<<EOF", ""} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		if lines, err := (childenv.Env{"A=" + value}).Lines(nil); err == nil {
+			assert.Equal(t, []string{"A=" + value}, strings.FieldsFunc(lines, func(r rune) bool { return r == '\n' || r == '\r' }))
+		}
+	})
 }

@@ -37,8 +37,13 @@ func ssoEnd(profile *profiles.Profile) time.Time {
 		return time.Time{}
 	}
 	text, _ := awsfile.Read(path) // the fetch reports a file that cannot be read
+	return cachedLoginEnd(text, session != "")
+}
+
+// cachedLoginEnd reads a file in the SSO cache. Only an sso-session uses its refresh token.
+func cachedLoginEnd(text string, isSession bool) time.Time {
 	var cached struct{ ExpiresAt, RefreshToken string }
-	if json.Unmarshal([]byte(text), &cached) != nil || session != "" && cached.RefreshToken != "" {
+	if json.Unmarshal([]byte(text), &cached) != nil || isSession && cached.RefreshToken != "" {
 		return time.Time{}
 	}
 	end, err := date.Parse(cached.ExpiresAt)

@@ -105,14 +105,20 @@ func githubAssertions(env childenv.Env) (tokensource.Func[string], error) {
 			return token, tokensource.IssuerError(nil, fmt.Errorf("asking GitHub for an OIDC token: %w", err))
 		}
 		defer resp.Body.Close()
-		var body struct{ Value string }
-		if resp.StatusCode == http.StatusOK && json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&body) == nil && body.Value != "" {
-			return tokensource.Token[string]{Value: body.Value}, nil
-		}
-		cause := fmt.Errorf("GitHub answered %d %s, with no OIDC token", resp.StatusCode, http.StatusText(resp.StatusCode))
-		if err = tokensource.IssuerError(resp, cause); tokensource.IsFatal(err) && resp.StatusCode == http.StatusUnauthorized {
-			err = &tokensource.ExpiredTokenError{Err: cause, Hint: githubHint}
-		}
+		token.Value, err = readGitHubReply(resp)
 		return token, err
 	}, nil
+}
+
+func readGitHubReply(resp *http.Response) (string, error) {
+	var body struct{ Value string }
+	if resp.StatusCode == http.StatusOK && json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&body) == nil && body.Value != "" {
+		return body.Value, nil
+	}
+	cause := fmt.Errorf("GitHub answered %d %s, with no OIDC token", resp.StatusCode, http.StatusText(resp.StatusCode))
+	err := tokensource.IssuerError(resp, cause)
+	if tokensource.IsFatal(err) && resp.StatusCode == http.StatusUnauthorized {
+		return "", &tokensource.ExpiredTokenError{Err: cause, Hint: githubHint}
+	}
+	return "", err
 }

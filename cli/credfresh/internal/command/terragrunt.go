@@ -15,8 +15,11 @@ const maxTerragruntEntries = 1000
 
 var (
 	terragruntRoleFlag = regexp.MustCompile(`--(iam-assume-role|terragrunt-iam-role)([=\s]|$)`)
-	terragruntRoleLine = regexp.MustCompile(`(?m)^\x{FEFF}?[ \t]*iam_role[ \t]*=[ \t]*(.*)`)
+	terragruntRoleLine = regexp.MustCompile(`^\x{FEFF}?\s*iam_role\s*=\s*(.*)`)
+	terragruntGetEnv   = regexp.MustCompile(`get_env\(\s*"(\w+)"`)
 	terragruntWord     = regexp.MustCompile(`(^|[\s/\\])terragrunt(\.exe)?(\s|$)`)
+
+	hclStringOrComment = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|(?:#|//).*|(?s:/\*.*?\*/)`)
 )
 
 // warnOfTerragruntRole speaks up if terragrunt is going to assume a role. It
@@ -70,12 +73,35 @@ func terragruntFiles() (files []string) {
 	return files
 }
 
-// setsTerragruntRole takes a role that depends on the environment to be switched off.
 func setsTerragruntRole(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
 		return false
 	}
 	text, _ := os.ReadFile(path) // terragrunt reports a file that cannot be read
-	match := terragruntRoleLine.FindStringSubmatch(string(text))
-	return match != nil && !strings.Contains(match[1], "get_env(") && !strings.HasPrefix(match[1], `""`) && !strings.HasPrefix(match[1], "null")
+	role := terragruntRoleIn(string(text))
+
+	// The manual's recipe has an ARN, and a variable that switches it off.
+	if variables := terragruntGetEnv.FindAllStringSubmatch(role, -1); variables != nil {
+		return strings.Contains(role, "arn:") && !slices.ContainsFunc(variables, func(match []string) bool { return os.Getenv(match[1]) != "" })
+	}
+	return role != "" && role != `""` && role != "null"
+}
+
+// terragruntRoleIn returns the first line of iam_role's expression. One in a
+// block, such as inputs or locals, is another setting.
+func terragruntRoleIn(hcl string) string {
+	code := hclStringOrComment.ReplaceAllStringFunc(hcl, func(match string) string {
+		if match[0] != '"' {
+			return ""
+		}
+		return strings.ReplaceAll(strings.ReplaceAll(match, "{", ""), "}", "")
+	})
+	depth := 0
+	for line := range strings.Lines(code) {
+		if match := terragruntRoleLine.FindStringSubmatch(line); match != nil && depth == 0 {
+			return strings.TrimSpace(match[1])
+		}
+		depth += strings.Count(line, "{") - strings.Count(line, "}")
+	}
+	return ""
 }
