@@ -46,7 +46,8 @@ var errDerivedRefused = errors.New("a token derived from it was refused")
 func (s *derivedSource[P, T]) String() string { return "token derived from " + s.parent.machine.name }
 
 func (s *derivedSource[P, T]) Token(ctx context.Context) (token Token[T], err error) {
-	if err := s.prepareParent(ctx); err != nil {
+	atHand, err := s.prepareParent(ctx)
+	if err != nil {
 		return token, err
 	}
 	err = s.parent.Do(ctx, func(ctx context.Context, from Token[P]) (err error) {
@@ -54,30 +55,35 @@ func (s *derivedSource[P, T]) Token(ctx context.Context) (token Token[T], err er
 			return redact.Error(err, from.secrets()...)
 		}
 		token = s.capExpiry(ctx, token, from)
+		token.Cached = token.Cached || atHand
 		s.last.Store(&derivation[P, T]{from, token})
 		return nil
 	})
 	return token, err
 }
 
-// prepareParent gets the parent a newer token if the one it has is in doubt or due.
-func (s *derivedSource[P, T]) prepareParent(ctx context.Context) error {
+// prepareParent gets the parent a newer token if the one it has is in doubt or
+// due. It reports whether a refusal is to be answered with a parent token that
+// was already at hand, and so may have been revoked along with the last.
+func (s *derivedSource[P, T]) prepareParent(ctx context.Context) (atHand bool, err error) {
 	call, err := s.parent.Begin(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	from, fetch, last := call.Token(), fetchFrom(ctx), s.last.Load()
+	refused := fetch != nil && fetch.forRefusal && last != nil
 	switch {
-	case fetch != nil && fetch.forRefusal && last != nil && last.from.sameValue(from):
+	case refused && last.from.sameValue(from):
 		if _, err := call.Report(ctx, MaybeRefused(errDerivedRefused)); IsFatal(err) {
-			return err
+			return false, err
 		}
+		return false, nil
 	case !time.Now().Before(from.RenewAt) && s.parent.Status().LastError == nil:
 		ctx, cancel := context.WithTimeout(ctx, min(attemptGap, time.Until(from.Expiry)/4))
 		defer cancel()
 		_, _ = s.parent.Renew(ctx, from) // the old token will do
 	}
-	return nil
+	return refused, nil
 }
 
 // capExpiry returns token with no longer to live than from.

@@ -155,6 +155,16 @@ func TestRefusalOfADerivedTokenReachesItsParent(t *testing.T) {
 		assert.NoError(t, callSigned(child, parent))
 		assert.Len(t, parent.fetches(), 2)
 	})
+	virtual(t, "even if it moved on before both were revoked", func(t *testing.T) {
+		parent := newWorld(t, script{})
+		child := signed(t, parent)
+		child.token()
+		_, err := parent.Replace(t.Context(), parent.token())
+		require.NoError(t, err)
+		parent.issuer.Revoke()
+		together(50, func(int) { assert.NoError(t, callSigned(child, parent)) })
+		assert.Len(t, parent.fetches(), 3)
+	})
 }
 
 func TestParentsFailureKeepsItsKindWhateverItsGrace(t *testing.T) {
