@@ -64,7 +64,8 @@ func (a *authorizer[T]) beforeConnect(ctx context.Context, cfg *pgx.ConnConfig) 
 }
 
 func (a *authorizer[T]) keepRenewing() {
-	for range a.renewer.Watch(a.open) { //nolint:revive // watching is what keeps it renewing
+	for range a.renewer.Watch(a.open) {
+		<-a.open.Done() // a loop that asked for more would spend the grace
 	}
 }
 

@@ -30,6 +30,17 @@ func open(t *testing.T, cfg *pgxpool.Config, r *tokensource.Renewer[string], opt
 	return pool
 }
 
+func TestPoolConforms(t *testing.T) {
+	tokentest.RunConformance(t, tokentest.Adapter{
+		Connect: func(t *testing.T, issuer *tokentest.Issuer, api *tokentest.API, opts ...tokensource.Option) (func(context.Context) error, func() error) {
+			r, cfg := tokensource.New(issuer, opts...), (&server{api: api, sqlState: "28000"}).config(local)
+			cfg.AfterRelease = func(*pgx.Conn) bool { return false }
+			pool := open(t, cfg, r)
+			return pool.Ping, func() error { pool.Close(); return r.Close() }
+		},
+	})
+}
+
 func TestTheTokenTravelsWithoutTLSOnlyLocallyOrByOption(t *testing.T) {
 	for dsn, want := range map[string]struct {
 		sent     bool

@@ -95,7 +95,8 @@ func (c *tokenConnector[T]) keepRenewing() {
 	ctx, cancel := context.WithCancel(context.Background())
 	c.stopWatch = cancel
 	go func() {
-		for range c.renewer.Watch(ctx) { //nolint:revive // watching is what keeps it renewing
+		for range c.renewer.Watch(ctx) {
+			<-ctx.Done() // a loop that asked for more would spend the grace
 		}
 	}()
 }

@@ -1,6 +1,7 @@
 package sqlauth_test
 
 import (
+	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -24,6 +25,17 @@ func open(t *testing.T, r *tokensource.Renewer[string], connector func(string) (
 	db.SetMaxIdleConns(0)
 	t.Cleanup(func() { assert.NoError(t, errors.Join(db.Close(), r.Close())) })
 	return db
+}
+
+func TestConnectorConforms(t *testing.T) {
+	tokentest.RunConformance(t, tokentest.Adapter{
+		Connect: func(_ *testing.T, issuer *tokentest.Issuer, api *tokentest.API, opts ...tokensource.Option) (func(context.Context) error, func() error) {
+			r, server := tokensource.New(issuer, opts...), &database{api: api, refusal: stateError("28P01")}
+			db := sql.OpenDB(sqlauth.Connector(r, server.connector))
+			db.SetMaxIdleConns(0)
+			return db.PingContext, func() error { return errors.Join(db.Close(), r.Close()) }
+		},
+	})
 }
 
 func TestOnlyAFailedLoginEarnsANewToken(t *testing.T) {
