@@ -22,3 +22,12 @@ func TestNoPublishedModuleRequiresWhatOnlyTestsNeed(t *testing.T) {
 		assert.NotRegexp(t, module+`/test\b|/service/(ec2|s3|dynamodb) |/resourcemanager/|/azsecrets `, manifest, dir)
 	}
 }
+
+// A user may have any later root module beside it, and only the public API is kept.
+func TestNoOtherPublishedModuleImportsTheRootsInternals(t *testing.T) {
+	for _, dir := range published(t) {
+		if dir != "." {
+			assert.NotContains(t, strings.Join(goList(t, dir, "-f", "{{.Imports}}", "./..."), " "), module+"/internal/", dir)
+		}
+	}
+}

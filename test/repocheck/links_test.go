@@ -25,6 +25,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 		"./google":                       {oauth},
 		"./tokensource/metrics":          {otel},
 		"./tokensource/oauth":            {oauth},
+		"./tokensource/redisauth":        {redis},
 		"./tokensource/share":            nil,
 		"./tokensource/share/redisstore": {redis},
 		"./tokensource/sqlauth":          nil,

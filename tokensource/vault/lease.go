@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/vault/api"
 
-	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -45,7 +44,7 @@ func (l *lease[T]) nearItsEnd() bool { return time.Until(l.expiry) <= l.fullTTL/
 // last extension gained anything on before.
 func (l *lease[T]) orElse(ctx context.Context, before, successor *lease[T], err error) (*lease[T], error) {
 	if err != nil && l != nil && l.expiry.Sub(before.expiry) > time.Second { // Vault rounds down to whole seconds
-		tokensource.Logger(ctx).WarnContext(ctx, "credfresh: a Vault lease is at its maximum and has no successor yet", "error", redact.Text(err.Error()))
+		tokensource.Logger(ctx).WarnContext(ctx, "credfresh: a Vault lease is at its maximum and has no successor yet", "status", statusOf(err))
 		return l, nil
 	}
 	return successor, err
@@ -55,22 +54,29 @@ func (l *lease[T]) token() tokensource.Token[T] {
 	return tokensource.Token[T]{Value: l.value, Expiry: l.expiry, Leased: !l.expiry.IsZero()}
 }
 
-// longestReason keeps a proxy's page out of the log.
-const longestReason = 512
+// A oneLineError puts an [api.ResponseError], which takes several lines, on one.
+type oneLineError struct {
+	text  string
+	cause error
+}
 
-// issuerError marks the error of an action by Vault's reply, and puts it on one line.
+func (e *oneLineError) Error() string { return e.text }
+func (e *oneLineError) Unwrap() error { return e.cause }
+
+// issuerError marks the error of an action by Vault's reply.
 func issuerError(action string, err error) error {
 	var reply *api.ResponseError
 	if !errors.As(err, &reply) {
 		return fmt.Errorf("%s: %w", action, err)
 	}
 	resp := &http.Response{StatusCode: reply.StatusCode, Header: http.Header{}}
+	text := fmt.Sprintf("%s: Vault answered %d: %s", action, reply.StatusCode, strings.Join(reply.Errors, "; "))
 	if reply.RawError {
-		resp.Header.Set("Content-Type", "text/html") // it is not Vault's JSON, so something else answered
+		resp.Header.Set("Content-Type", "text/html")
+		text = fmt.Sprintf("%s: something other than Vault answered %d", action, reply.StatusCode)
 	}
 	if status := reply.StatusCode; status == http.StatusPreconditionFailed || status >= 472 && status <= 474 {
 		resp.StatusCode = http.StatusServiceUnavailable // a replica that lags, or a standby
 	}
-	text := fmt.Sprintf("%s: Vault answered %d: %s", action, reply.StatusCode, strings.Join(reply.Errors, "; "))
-	return tokensource.IssuerError(resp, redact.Reword(err, text, longestReason))
+	return tokensource.IssuerError(resp, &oneLineError{text, err})
 }
