@@ -73,7 +73,7 @@ func TestAgainstARealAPIServer(t *testing.T) {
 
 		require.Empty(t, interop.Work(t, 4*lifetime, login.revoke, create(maps, "ours")))
 		assert.False(t, login.spoil.Load())
-		assert.Eventually(t, func() bool { return len(informer.GetStore().List()) == 320 }, time.Minute, 50*time.Millisecond)
+		assert.Eventually(t, func() bool { return len(informer.GetStore().List()) == interop.Operations }, time.Minute, 50*time.Millisecond)
 		require.Empty(t, stopped)
 
 		login.LogOut()

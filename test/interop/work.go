@@ -13,10 +13,14 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
+const rounds, workers = 40, 8
+
+// Operations is how many operations Work runs.
+const Operations = rounds * workers
+
 // Work runs 40 rounds of 8 operations at once, over at least length, and calls
 // revoke halfway. It returns the errors of those that failed.
 func Work(t *testing.T, length time.Duration, revoke func(), operation func(context.Context) error) (failures []error) {
-	const rounds, workers = 40, 8
 	for round := range rounds {
 		if round == rounds/2 {
 			revoke()
@@ -30,7 +34,7 @@ func Work(t *testing.T, length time.Duration, revoke func(), operation func(cont
 		running.Wait()
 		failures = append(failures, slices.DeleteFunc(results, func(err error) bool { return err == nil })...)
 	}
-	t.Logf("%d of %d operations failed", len(failures), workers*rounds)
+	t.Logf("%d of %d operations failed", len(failures), Operations)
 	return failures
 }
 

@@ -62,6 +62,7 @@ func TestListenerGetsEachNewPasswordOnceUntilItUnsubscribes(t *testing.T) {
 				time.Sleep(130 * time.Minute)
 				require.NoError(t, unsubscribe())
 				time.Sleep(24 * time.Hour)
+				synctest.Wait()
 				assert.Len(t, l.news, c.news)
 				assert.Len(t, issuer.Fetches(), 5, "the Renewer goes quiet")
 				assert.NoError(t, again())

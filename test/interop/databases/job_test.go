@@ -5,23 +5,18 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"log/slog"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/credfresh/credfresh/test/interop"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
 
-const (
-	lifetime = 4 * time.Second
-	workers  = 8
-	rounds   = 40
-	pause    = 3 * lifetime / rounds
-)
+const lifetime = 4 * time.Second
 
 // A job queries a database, on a new connection each time, which is what needs the token.
 type job struct {
@@ -30,56 +25,22 @@ type job struct {
 	query  func(context.Context) error
 }
 
-// run works for at least three lifetimes, with a revocation halfway, and
-// returns the errors of the queries that failed.
-func (j job) run(t *testing.T) (failures []error) {
-	for round := range rounds {
-		if round == rounds/2 {
-			j.revoke()
-		}
-		var running sync.WaitGroup
-		var results [workers]error
-		for i := range results {
-			running.Go(func() { results[i] = j.query(t.Context()) })
-		}
-		time.Sleep(pause)
-		running.Wait()
-		for _, err := range results {
-			if err != nil {
-				failures = append(failures, err)
-			}
-		}
-	}
-	t.Logf("%d of %d queries failed", len(failures), workers*rounds)
-	return failures
-}
-
 // compare runs the job through our adapter and through the driver's hook.
 func compare(t *testing.T, adapter, hook func(*testing.T) job) {
 	t.Run("credfresh", func(t *testing.T) {
 		t.Parallel()
 		j := adapter(t)
-		require.Empty(t, j.run(t))
+		require.Empty(t, interop.Work(t, 3*lifetime, j.revoke, j.query))
 		assert.Greater(t, len(j.issuer.Fetches()), 3)
 
 		j.issuer.LogOut()
-		j.revoke()
-		err := j.query(t.Context())
-		for range 3 { // a renewal may have been under way
-			if err == nil {
-				j.revoke()
-				err = j.query(t.Context())
-			}
-		}
-		var expired *tokensource.ExpiredTokenError
-		require.ErrorAs(t, err, &expired)
-		assert.True(t, tokensource.NeedsLogin(err))
-		assert.Equal(t, "log in again", expired.Hint)
+		interop.AwaitEndedLogin(t, j.revoke, j.query, "log in again")
 	})
 	t.Run("hook", func(t *testing.T) {
 		t.Parallel()
-		failures := hook(t).run(t)
-		assert.Less(t, len(failures), workers*rounds/2, "the hook is to work, but for the revocation")
+		j := hook(t)
+		failures := interop.Work(t, 3*lifetime, j.revoke, j.query)
+		assert.Less(t, len(failures), interop.Operations/2, "the hook is to work, but for the revocation")
 		for _, err := range failures {
 			require.ErrorContains(t, err, "28000")
 		}

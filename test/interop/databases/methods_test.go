@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
 	"strings"
 	"testing"
 
@@ -148,12 +149,17 @@ func TestAQueryOnAnOpenConnectionCostsNothingExtra(t *testing.T) {
 	require.NoError(t, r.Close()) // so a query that asked for the token would fail
 
 	check := func(name string, plain, ours func() error) {
+		// The fewest, since under the race detector a sync.Pool drops things at random.
 		allocations := func(query func() error) float64 {
-			return testing.AllocsPerRun(200, func() {
-				if err := query(); err != nil {
-					t.Fatal(err)
-				}
-			})
+			fewest := math.Inf(1)
+			for range 100 {
+				fewest = min(fewest, testing.AllocsPerRun(1, func() {
+					if err := query(); err != nil {
+						t.Fatal(err)
+					}
+				}))
+			}
+			return fewest
 		}
 		want, got := allocations(plain), allocations(ours)
 		t.Logf("%s: %v allocations, and %v without credfresh", name, got, want)

@@ -64,7 +64,7 @@ func parse(t *testing.T, url string) *pgxpool.Config {
 }
 
 func withoutReuse(cfg *pgxpool.Config) *pgxpool.Config {
-	cfg.MaxConns, cfg.AfterRelease = workers, func(*pgx.Conn) bool { return false }
+	cfg.MaxConns, cfg.AfterRelease = 8, func(*pgx.Conn) bool { return false }
 	return cfg
 }
 

@@ -4,6 +4,7 @@ package redisauth_test
 import (
 	"context"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -100,7 +101,7 @@ func TestPoolAndSubscriberOutliveTheirPasswords(t *testing.T) {
 		assert.Eventually(t, isHeard, time.Minute, time.Millisecond)
 		c.revoke()
 	}, increment(client)))
-	assert.Equal(t, "320", c.admin.Get(t.Context(), "count").Val(), "no command ran twice")
+	assert.Equal(t, strconv.Itoa(interop.Operations), c.admin.Get(t.Context(), "count").Val(), "no command ran twice")
 	assert.Greater(t, len(c.issuer.Fetches()), 3)
 	assert.Eventually(t, isHeard, time.Minute, time.Millisecond, "the subscriber is back")
 	require.NoError(t, subscription.Close())

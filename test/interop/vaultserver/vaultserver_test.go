@@ -117,27 +117,22 @@ func TestDatabaseUsersDieWithTheirTokenAndAreReplacedInTime(t *testing.T) {
 	require.NoError(t, err)
 
 	type user struct{ Username, Password string }
-	users := tokensource.New(vault.Secret[user](cred, "database/creds/app"))
+	var names sync.Map
+	var created atomic.Int32
+	users := tokensource.New(vault.Secret[user](cred, "database/creds/app"), quiet)
+	defer users.Close()
 	db := sql.OpenDB(sqlauth.Connector(users, func(u user) (driver.Connector, error) {
+		if _, known := names.LoadOrStore(u.Username, true); !known {
+			created.Add(1)
+		}
 		config := config.Copy()
 		config.User, config.Password = u.Username, u.Password
 		return stdlib.GetConnector(*config), nil
 	}))
-	db.SetConnMaxLifetime(time.Minute) // well under the lease's TTL
-
-	defer users.Close()
 	defer db.Close()
 	db.SetMaxIdleConns(0)
-	var names sync.Map
-	var created atomic.Int32
-	query := func(ctx context.Context) error {
-		var name string
-		err := db.QueryRowContext(ctx, "SELECT session_user").Scan(&name)
-		if _, known := names.LoadOrStore(name, true); err == nil && !known {
-			created.Add(1)
-		}
-		return err
-	}
+	query := func(ctx context.Context) error { return db.QueryRowContext(ctx, "SELECT 1").Scan(new(int)) }
+
 	require.Empty(t, interop.Work(t, length, server.RevokeTokens, query))
 	assert.GreaterOrEqual(t, created.Load(), int32(2))
 	assert.LessOrEqual(t, created.Load(), 2*server.AppRole.Logins.Load(), "about one user for each login")
