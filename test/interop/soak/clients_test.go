@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -32,14 +33,14 @@ import (
 // A call makes one request.
 type call func(context.Context) error
 
-// clients returns a call through each Source, and a function that closes all.
-func clients(t *testing.T, s servers, observe tokensource.Option) (map[string]call, func()) {
+// clients returns a call through each Source and adapter, and a function that closes all.
+func clients(t *testing.T, s servers, b backends, e endpoint, observe tokensource.Option) (map[string]call, func()) {
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(s.Certificate))
 	base := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 	scopes := []string{s.Azure + "/.default"}
 
-	var closers []io.Closer
+	calls, closers := connections(t, b, observe)
 	bearer := func(src tokensource.Source[string]) call {
 		r := tokensource.New(src, observe)
 		closers = append(closers, r)
@@ -72,13 +73,18 @@ func clients(t *testing.T, s servers, observe tokensource.Option) (map[string]ca
 		runtime.PipelineOptions{PerRetry: []policy.Policy{runtime.NewBearerTokenPolicy(cred, scopes, nil)}},
 		&policy.ClientOptions{Transport: base, PerRetryPolicies: []policy.Policy{cred.Policy()}})
 
-	keys := tokensource.New(aws.FromProvider(endpointcreds.New(s.AWS+fakeaws.ContainerPath,
-		func(o *endpointcreds.Options) { o.HTTPClient = base })), observe)
-	cfg := awssdk.Config{Region: fakeaws.Region, BaseEndpoint: &s.AWS, HTTPClient: base}
-	aws.Configure(&cfg, keys)
-	closers = append(closers, cred, keys)
+	signed := func(url, secret string) call {
+		keys := tokensource.New(aws.FromProvider(endpointcreds.New(url, func(o *endpointcreds.Options) {
+			o.HTTPClient, o.AuthorizationToken = base, secret
+		})), observe)
+		closers = append(closers, keys)
+		cfg := awssdk.Config{Region: fakeaws.Region, BaseEndpoint: &s.AWS, HTTPClient: base}
+		aws.Configure(&cfg, keys)
+		return func(ctx context.Context) error { _, err := aws.CallerIdentity(ctx, cfg); return err }
+	}
+	closers = append(closers, cred)
 
-	calls := map[string]call{
+	maps.Copy(calls, map[string]call{
 		"oauth":    bearer(issuer),
 		"shared 1": bearer(share.Source(issuer, store, "soak")),
 		"shared 2": bearer(share.Source(issuer, store, "soak")),
@@ -90,8 +96,9 @@ func clients(t *testing.T, s servers, observe tokensource.Option) (map[string]ca
 			}
 			return succeeded(pipeline.Do(req))
 		},
-		"aws": func(ctx context.Context) error { _, err := aws.CallerIdentity(ctx, cfg); return err },
-	}
+		"aws":             signed(s.AWS+fakeaws.ContainerPath, ""),
+		"credfresh serve": signed(e.url, e.secret),
+	})
 	return calls, func() {
 		for _, c := range closers {
 			require.NoError(t, c.Close())

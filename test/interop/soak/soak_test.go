@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package soak_test runs the main Sources at once over real sockets, on tokens
-// that last a second, and looks for failures and leaks.
+// Package soak_test runs the main Sources, the adapters and the command at once
+// over real sockets, on tokens that last a second, and looks for failures and leaks.
 package soak_test
 
 import (
@@ -29,10 +29,11 @@ func TestSoak(t *testing.T) {
 		t.Skip("run it with -soak 10m")
 	}
 	s := startServers(t)
+	b, e := startBackends(t), startEndpoint(t, s)
 	goroutines, files, children := goleak.IgnoreCurrent(), openFiles(t), childProcesses(t)
 
 	var renewals, requests atomic.Int64
-	calls, closeAll := clients(t, s, tokensource.WithObserver(func(e tokensource.Event) {
+	calls, closeAll := clients(t, s, b, e, tokensource.WithObserver(func(e tokensource.Event) {
 		if e.Kind == tokensource.EventRenewed {
 			renewals.Add(1)
 		}
@@ -50,15 +51,17 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	time.Sleep(*length / 5) // for pools and caches to fill
-	early := liveHeap()
+	early, earlyCommand := liveHeap(), e.residentKiB(t)
 	wg.Wait()
-	late := liveHeap()
+	late, lateCommand := liveHeap(), e.residentKiB(t)
 	closeAll()
 
 	t.Logf("%d requests, %d renewals; live heap %d KiB after a fifth of the run and %d KiB at its end",
 		requests.Load(), renewals.Load(), early>>10, late>>10)
+	t.Logf("the command had %d KiB and %d KiB", earlyCommand, lateCommand)
 	assert.Greater(t, renewals.Load(), int64(len(calls))*int64(*length/lifetime)/2)
 	assert.Less(t, late, early+512<<10, "memory is flat")
+	assert.Less(t, lateCommand, 3*earlyCommand, "the command's memory, with its garbage")
 	goleak.VerifyNone(t, goroutines)
 	assert.Equal(t, files, openFiles(t), "open files")
 	assert.ElementsMatch(t, children, childProcesses(t), "child processes")
