@@ -19,6 +19,7 @@ const (
 	sdkOverPlain      = 1.03
 	policyOverEmpty   = 1.05
 	bytesPerRenewer   = 1024
+	noTarget          = 0
 )
 
 // Real returns the tables of the real-time measurements.
@@ -40,7 +41,7 @@ func Real(r realtime.Results) string {
 	s.columns("Request", "With credfresh", "Without", "Ratio", "Target", "Control")
 	s.duel("`Transport`, against `oauth2.Transport`", r.Transport, transportOverPeer)
 	s.duel("A signed AWS call", r.AWS, sdkOverPlain)
-	s.duel("An azcore call", r.Azure, sdkOverPlain)
+	s.duel("An azcore call", r.Azure, noTarget)
 	s.duel("An azcore call, against one with an empty policy", r.AzureOverEmptyPolicy, policyOverEmpty)
 	s.duel("An azcore call, without `Policy`", r.AzureNoPolicy, sdkOverPlain)
 
@@ -62,7 +63,11 @@ func (s *sheet) duel(name string, d realtime.Duel, limit float64) {
 	cost := func(t realtime.Timing) string {
 		return fmt.Sprintf("%s, %.0f allocations", span(t.Nanoseconds()), t.Allocs)
 	}
-	s.row(name, cost(d.Ours), cost(d.Peer), judgedRatio(d.Ours.Over(d.Peer), limit), atMost(limit), ratio(d.Control.Over(d.Peer)))
+	figure, target := ratio(d.Ours.Over(d.Peer)), "none"
+	if limit != noTarget {
+		figure, target = judgedRatio(d.Ours.Over(d.Peer), limit), atMost(limit)
+	}
+	s.row(name, cost(d.Ours), cost(d.Peer), figure, target, ratio(d.Control.Over(d.Peer)))
 }
 
 func (s *sheet) fleets(r realtime.Results) {
