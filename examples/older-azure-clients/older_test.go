@@ -2,8 +2,6 @@ package older_test
 
 import (
 	"context"
-	"io"
-	"log"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -13,9 +11,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/go-autorest/autorest"
 	autorestazure "github.com/Azure/go-autorest/autorest/azure"
-	"github.com/hashicorp/go-azure-sdk/sdk/client"
-	"github.com/hashicorp/go-azure-sdk/sdk/client/resourcemanager"
-	"github.com/hashicorp/go-azure-sdk/sdk/environments"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -47,64 +42,29 @@ func createWithAutorest(ctx context.Context, renewer *tokensource.Renewer[string
 	return future.WaitForCompletionRef(ctx, c)
 }
 
-// createWithHashiCorp does what a generated client's CreateOrUpdateThenPoll does.
-func createWithHashiCorp(ctx context.Context, renewer *tokensource.Renewer[string], cloud *fakecloud.Cloud) error {
-	c, err := resourcemanager.NewClient(environments.ResourceManagerAPI(fakecloud.MemoryURL), "sql", "2023-08-01")
-	if err != nil {
-		return err
-	}
-	c.Transport = cloud
-	older.UseWithHashiCorp(c.Client, renewer)
-	req, err := c.NewRequest(ctx, client.RequestOptions{
-		ContentType: "application/json", ExpectedStatusCodes: []int{http.StatusCreated}, HttpMethod: http.MethodPut, Path: fakecloud.ResourceID,
-	})
-	if err != nil {
-		return err
-	}
-	if err := req.Marshal(resource); err != nil {
-		return err
-	}
-	resp, err := req.Execute(ctx)
-	if err != nil {
-		return err
-	}
-	poller, err := resourcemanager.PollerFromResponse(resp, c)
-	if err != nil {
-		return err
-	}
-	return poller.PollUntilDone(ctx)
-}
-
-// eachClient runs test in virtual time, with a first token already held and a
+// withCreate runs test in virtual time, with a first token already held and a
 // create that takes three hours.
-func eachClient(t *testing.T, test func(t *testing.T, cloud *fakecloud.Cloud, create func() error)) {
-	log.SetOutput(io.Discard) // go-azure-sdk logs each request
-	for name, create := range map[string]func(context.Context, *tokensource.Renewer[string], *fakecloud.Cloud) error{
-		"go-autorest": createWithAutorest, "go-azure-sdk": createWithHashiCorp,
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				cloud := fakecloud.New(fakecloud.Options{OperationTime: 3 * time.Hour, PollInterval: 45 * time.Second})
-				cred, err := azure.NewCredential(azure.Config{
-					TenantID: fakecloud.TenantID, ClientID: fakecloud.ClientID, ClientSecret: fakecloud.ClientSecret,
-					ClientOptions: azcore.ClientOptions{Transport: cloud}, DisableInstanceDiscovery: true,
-				})
-				require.NoError(t, err)
-				defer cred.Close()
-				renewer := cred.Renewer(policy.TokenRequestOptions{Scopes: []string{"https://management.azure.com/.default"}})
-				_, err = renewer.Token(t.Context())
-				require.NoError(t, err)
-
-				ctx, cancel := context.WithTimeout(t.Context(), 6*time.Hour)
-				defer cancel()
-				test(t, cloud, func() error { return create(ctx, renewer, cloud) })
-			})
+func withCreate(t *testing.T, test func(t *testing.T, cloud *fakecloud.Cloud, create func() error)) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fakecloud.New(fakecloud.Options{OperationTime: 3 * time.Hour, PollInterval: 45 * time.Second})
+		cred, err := azure.NewCredential(azure.Config{
+			TenantID: fakecloud.TenantID, ClientID: fakecloud.ClientID, ClientSecret: fakecloud.ClientSecret,
+			ClientOptions: azcore.ClientOptions{Transport: cloud}, DisableInstanceDiscovery: true,
 		})
-	}
+		require.NoError(t, err)
+		defer cred.Close()
+		renewer := cred.Renewer(policy.TokenRequestOptions{Scopes: []string{"https://management.azure.com/.default"}})
+		_, err = renewer.Token(t.Context())
+		require.NoError(t, err)
+
+		ctx, cancel := context.WithTimeout(t.Context(), 6*time.Hour)
+		defer cancel()
+		test(t, cloud, func() error { return createWithAutorest(ctx, renewer, cloud) })
+	})
 }
 
 func TestAThreeHourCreateEndsWithNoRefusal(t *testing.T) {
-	eachClient(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
+	withCreate(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
 		start := time.Now()
 		require.NoError(t, create())
 		assert.GreaterOrEqual(t, time.Since(start), 3*time.Hour)
@@ -114,7 +74,7 @@ func TestAThreeHourCreateEndsWithNoRefusal(t *testing.T) {
 }
 
 func TestARefusedPutAndARefusedPollAreReplayed(t *testing.T) {
-	eachClient(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
+	withCreate(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
 		cloud.Issuer.Revoke()
 		time.AfterFunc(10*time.Minute, cloud.Issuer.Revoke)
 		require.NoError(t, create())
@@ -124,7 +84,7 @@ func TestARefusedPutAndARefusedPollAreReplayed(t *testing.T) {
 
 // go-autorest's poller tries three more times, which takes 3.5 minutes.
 func TestALapsedSecretEndsThePollSoonAfterTheToken(t *testing.T) {
-	eachClient(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
+	withCreate(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
 		start := time.Now()
 		cloud.Issuer.EndLogin()
 		err := create()
@@ -135,7 +95,7 @@ func TestALapsedSecretEndsThePollSoonAfterTheToken(t *testing.T) {
 }
 
 func TestALoginThatHasEndedIsNotRetried(t *testing.T) {
-	eachClient(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
+	withCreate(t, func(t *testing.T, cloud *fakecloud.Cloud, create func() error) {
 		start := time.Now()
 		cloud.Issuer.EndLogin()
 		cloud.Issuer.Revoke()

@@ -6,8 +6,8 @@ import (
 	"net/http"
 )
 
-// rewindable lets a body be sent again after a refusal. Both clients hold
-// their bodies in memory already, but neither sets GetBody.
+// rewindable lets a body be sent again after a refusal. go-autorest holds
+// it in memory already, but does not set GetBody.
 type rewindable struct{ next http.RoundTripper }
 
 func (t rewindable) RoundTrip(req *http.Request) (*http.Response, error) {
