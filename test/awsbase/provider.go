@@ -20,12 +20,13 @@ import (
 func Configure(ctx context.Context, settings awsbase.Config) (awssdk.Config, diag.Diagnostics) {
 	settings.SkipCredsValidation = true // that check retries expired keys for minutes
 	_, cfg, diags := awsbase.GetAwsConfig(ctx, &settings)
-	aws.Configure(&cfg, tokensource.New(aws.FromLoader(func(ctx context.Context) (awssdk.Config, error) {
+	renewer := tokensource.New(aws.FromLoader(func(ctx context.Context) (awssdk.Config, error) {
 		_, cfg, diags := awsbase.GetAwsConfig(ctx, &settings)
 		if failed := diags.Errors(); len(failed) > 0 {
 			return cfg, errors.New(failed[0].Summary() + ": " + failed[0].Detail())
 		}
 		return cfg, nil
-	})))
+	}))
+	aws.Configure(&cfg, renewer)
 	return cfg, diags
 }

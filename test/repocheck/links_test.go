@@ -20,6 +20,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 	for pkg, want := range map[string][]string{
 		"./aws":                          {aws},
 		"./azure":                        {azure},
+		"./azure/authorizer":             {azure, oauth},
 		"./cli":                          nil,
 		"./cli/credfresh":                {aws, azure, cobra, oauth},
 		"./google":                       {oauth},
