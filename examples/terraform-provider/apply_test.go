@@ -29,11 +29,11 @@ func TestOpenTofu(t *testing.T) {
 }
 
 // onEachLogin runs test once for each kind of login.
-func onEachLogin(t *testing.T, tofurc string, lifetime, createTime time.Duration, test func(*testing.T, stage, *workspace)) {
+func onEachLogin(t *testing.T, tofurc string, lifetime time.Duration, lifetimes float64, test func(*testing.T, stage, *workspace)) {
 	for name, login := range logins {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := login(t, lifetime, createTime)
+			s := login(t, lifetime, lifetimes)
 			w := newWorkspace(t, tofurc, s.block, s.env)
 			test(t, s, w)
 
@@ -47,13 +47,11 @@ func onEachLogin(t *testing.T, tofurc string, lifetime, createTime time.Duration
 }
 
 func applyOutlivesTokens(t *testing.T, tofurc string) {
-	const lifetime = 6 * time.Second
-	onEachLogin(t, tofurc, lifetime, 3*lifetime+time.Second, func(t *testing.T, s stage, w *workspace) {
+	onEachLogin(t, tofurc, 6*time.Second, 3.1, func(t *testing.T, s stage, w *workspace) {
 		out, code := w.run(t, "apply", "-auto-approve")
 		require.Zero(t, code)
 		assert.Contains(t, out, "[id="+s.id+"]")
-		issued := s.issued()
-		assert.Greater(t, issued[len(issued)-1].Sub(issued[0]), 2*lifetime)
+		assert.Greater(t, len(s.issued()), 3)
 		assert.NotContains(t, w.log(t), "[WARN]")
 
 		_, code = w.run(t, "destroy", "-auto-approve")
@@ -67,7 +65,7 @@ func loginEndsInMidApply(t *testing.T, tofurc string) {
 	// The provider winds down when a renewal fails, at half the lifetime. One
 	// that polled on would stop with a tenth left, too late for this backend.
 	const lifetime, timeToSave = 40 * time.Second, 6 * time.Second
-	onEachLogin(t, tofurc, lifetime, time.Hour, func(t *testing.T, s stage, w *workspace) {
+	onEachLogin(t, tofurc, lifetime, 100, func(t *testing.T, s stage, w *workspace) {
 		var ending sync.WaitGroup
 		ending.Go(func() {
 			if assert.Eventually(t, s.exists, time.Minute, 20*time.Millisecond) {
@@ -80,7 +78,11 @@ func loginEndsInMidApply(t *testing.T, tofurc string) {
 		ending.Wait()
 
 		require.Equal(t, 1, code)
-		assertLoginEnded(t, s, out)
+		if s.awaitsRewrite { // these tokens are shorter than the margin, so the first failure winds down
+			assert.Regexp(t, "Error: The login .*"+s.cause, out)
+		} else {
+			assertLoginEnded(t, s, out)
+		}
 		state, _ := w.backend.contents()
 		assert.Regexp(t, fmt.Sprintf(`"id": ?%q`, s.id), state)
 		assert.Regexp(t, `\[WARN\].*could not renew the token`, w.log(t))
@@ -96,11 +98,11 @@ func loginEndsInMidApply(t *testing.T, tofurc string) {
 }
 
 func loginHasEnded(t *testing.T, tofurc string) {
-	onEachLogin(t, tofurc, time.Minute, time.Hour, func(t *testing.T, s stage, w *workspace) {
+	onEachLogin(t, tofurc, time.Minute, 100, func(t *testing.T, s stage, w *workspace) {
 		s.endLogin()
-		start := time.Now()
+		before := s.attempts()
 		out, code := w.run(t, "apply", "-auto-approve")
-		assert.Less(t, time.Since(start), 25*time.Second, "inside the 30 seconds that retrying would take")
+		assert.Equal(t, 1, s.attempts()-before, "an ended login is not retried")
 		assert.Equal(t, 1, code)
 		assertLoginEnded(t, s, out)
 		assert.NotContains(t, out, "Creating")

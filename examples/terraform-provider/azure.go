@@ -64,6 +64,7 @@ func connectAzure(ctx context.Context, block azureModel, options ...tokensource.
 	config.TenantID = cmp.Or(text(block.TenantID), config.TenantID)
 	config.ClientID = cmp.Or(text(block.ClientID), config.ClientID)
 	config.ClientSecret = cmp.Or(text(block.ClientSecret), config.ClientSecret)
+	// A real provider keeps the Cloud that ConfigFromEnv chose, or cloud.AzurePublic if that is zero.
 	config.ClientOptions.Cloud = cloud.Configuration{
 		ActiveDirectoryAuthorityHost: endpoint,
 		Services:                     map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: {Endpoint: endpoint, Audience: endpoint}},

@@ -22,24 +22,32 @@ type stage struct {
 	cause string   // that the issuer gives once the login has ended
 	hint  string   // part of what the person is then told to do
 
+	// A token file that is refused in mid-run counts as an outage for 20 seconds,
+	// in case its platform is about to rewrite it.
+	awaitsRewrite bool
+
 	endLogin, logIn func()
 	issued          func() []time.Time // when each token was
+	attempts        func() int         // at getting one
 	refusals        func() int
 	exists          func() bool
 }
 
-var logins = map[string]func(t *testing.T, lifetime, createTime time.Duration) stage{
+// Each login gives tokens of at least lifetime, and a create that takes so many of them.
+var logins = map[string]func(t *testing.T, lifetime time.Duration, lifetimes float64) stage{
 	"azure secret": azureSecret, "azure cli": azureCLI, "aws web identity": awsWebIdentity,
 }
 
 const webIdentityToken = "web-identity-token-of-the-job"
 
+func scale(d time.Duration, n float64) time.Duration { return time.Duration(float64(d) * n) }
+
 func newAzure(lifetime, createTime time.Duration) *fakecloud.Cloud {
 	return fakecloud.New(fakecloud.Options{Lifetime: lifetime, OperationTime: createTime, PollInterval: 250 * time.Millisecond})
 }
 
-func azureSecret(t *testing.T, lifetime, createTime time.Duration) stage {
-	cloud := newAzure(lifetime, createTime)
+func azureSecret(t *testing.T, lifetime time.Duration, lifetimes float64) stage {
+	cloud := newAzure(lifetime, scale(lifetime, lifetimes))
 	server := cloud.ListenTLS()
 	t.Cleanup(server.Close)
 	s := azureStage(cloud, server, fmt.Sprintf("client_id = %q\nclient_secret = %q", fakecloud.ClientID, fakecloud.ClientSecret))
@@ -48,8 +56,10 @@ func azureSecret(t *testing.T, lifetime, createTime time.Duration) stage {
 	return s
 }
 
-func azureCLI(t *testing.T, lifetime, createTime time.Duration) stage {
-	cloud := newAzure(lifetime, createTime)
+func azureCLI(t *testing.T, lifetime time.Duration, lifetimes float64) stage {
+	// A fetch is overdue after a quarter of the lifetime, and az takes seconds on a busy machine.
+	lifetime = max(lifetime, 20*time.Second)
+	cloud := newAzure(lifetime, scale(lifetime, lifetimes))
 	session := azlogin.User(t, cloud)
 	s := azureStage(cloud, session.Server, "")
 	s.env, s.cause, s.hint = session.Env, "AADSTS700082", "az login"
@@ -67,6 +77,7 @@ func azureStage(cloud *fakecloud.Cloud, server *fakecloud.Server, login string) 
 		endLogin: cloud.Issuer.EndLogin,
 		logIn:    cloud.Issuer.Restore,
 		refusals: cloud.ARM.Refusals,
+		attempts: func() int { return len(cloud.Issuer.Requests()) },
 		exists:   func() bool { return len(cloud.ARM.Resources()) > 0 },
 		issued: func() (times []time.Time) {
 			for _, r := range cloud.Issuer.Requests() {
@@ -79,7 +90,7 @@ func azureStage(cloud *fakecloud.Cloud, server *fakecloud.Server, login string) 
 	}
 }
 
-func awsWebIdentity(t *testing.T, lifetime, createTime time.Duration) stage {
+func awsWebIdentity(t *testing.T, lifetime time.Duration, lifetimes float64) stage {
 	cloud := fakeaws.New()
 	cloud.SetLifetime(lifetime)
 	server := cloud.Listen()
@@ -88,10 +99,11 @@ func awsWebIdentity(t *testing.T, lifetime, createTime time.Duration) stage {
 		block: fmt.Sprintf("aws {\nendpoint = %q\nregion = %q\n}", server.URL, fakeaws.Region),
 		env: interop.Env(t, "AWS_ENDPOINT_URL_STS="+server.URL, "AWS_ROLE_ARN=arn:aws:iam::"+fakeaws.Account+":role/deploy",
 			"AWS_WEB_IDENTITY_TOKEN_FILE="+write(t, "token", webIdentityToken)),
-		id: "slow", cause: "ExpiredTokenException", hint: "token",
+		id: "slow", cause: "ExpiredTokenException", hint: "token", awaitsRewrite: true,
 		endLogin: cloud.EndLogin,
 		logIn:    cloud.Login,
-		exists:   serveTable(cloud, createTime),
+		exists:   serveTable(cloud, scale(lifetime, lifetimes)),
+		attempts: func() int { return len(cloud.Requests("AssumeRoleWithWebIdentity")) },
 		refusals: func() (n int) {
 			for _, r := range cloud.Requests("") {
 				if r.AccessKeyID != "" && strings.HasPrefix(r.Code, "Expired") {
