@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -86,6 +87,8 @@ func connections(t *testing.T, b backends, observe tokensource.Option) (map[stri
 	conn, err := grpc.NewClient(b.grpc, append(grpcauth.DialOptions(tokens, grpcauth.WithPlaintext()), grpc.WithTransportCredentials(insecure.NewCredentials()))...)
 	require.NoError(t, err)
 
+	logging.Disable() // go-redis logs each connection that it passes over during its AUTH
+
 	// Redis keeps the latest two passwords.
 	admin, previous := redis.NewClient(&redis.Options{Addr: b.redis}), "none"
 	passwords := tokensource.New(tokensource.Func[string](func(ctx context.Context) (tokensource.Token[string], error) {
@@ -95,7 +98,7 @@ func connections(t *testing.T, b backends, observe tokensource.Option) (map[stri
 		return token, err
 	}), observe)
 	provider := redisauth.NewProvider(passwords, func(token string) (string, string) { return "app", token })
-	cache := redis.NewClient(&redis.Options{Addr: b.redis, StreamingCredentialsProvider: provider})
+	cache := redis.NewClient(&redis.Options{Addr: b.redis, PoolSize: 3, StreamingCredentialsProvider: provider})
 	cache.AddHook(provider)
 
 	// Each tenant is used for a while and then never again, so the Group must drop it.

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	lifetime  = time.Second
+	lifetime  = 3 * time.Second // the command states an expiry in whole seconds
 	serverEnv = "CREDFRESH_SOAK_SERVER"
 )
 

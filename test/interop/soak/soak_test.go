@@ -1,11 +1,12 @@
 //go:build linux
 
 // Package soak_test runs the main Sources, the adapters and the command at once
-// over real sockets, on tokens that last a second, and looks for failures and leaks.
+// over real sockets, on tokens that last seconds, and looks for failures and leaks.
 package soak_test
 
 import (
 	"flag"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -50,13 +51,13 @@ func TestSoak(t *testing.T) {
 			})
 		}
 	}
-	time.Sleep(*length / 5) // for pools and caches to fill
+	time.Sleep(*length / 2) // for pools and caches to fill
 	early, earlyCommand := liveHeap(), e.residentKiB(t)
 	wg.Wait()
 	late, lateCommand := liveHeap(), e.residentKiB(t)
 	closeAll()
 
-	t.Logf("%d requests, %d renewals; live heap %d KiB after a fifth of the run and %d KiB at its end",
+	t.Logf("%d requests, %d renewals; live heap %d KiB halfway and %d KiB at its end",
 		requests.Load(), renewals.Load(), early>>10, late>>10)
 	t.Logf("the command had %d KiB and %d KiB", earlyCommand, lateCommand)
 	assert.Greater(t, renewals.Load(), int64(len(calls))*int64(*length/lifetime)/2)
@@ -67,12 +68,17 @@ func TestSoak(t *testing.T) {
 	assert.ElementsMatch(t, children, childProcesses(t), "child processes")
 }
 
+// liveHeap is the least of several readings, since each includes what was
+// allocated meanwhile, and the first what sync.Pools hold.
 func liveHeap() uint64 {
-	runtime.GC()
-	runtime.GC() // the first only demotes what sync.Pools hold
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return stats.HeapAlloc
+	least := uint64(math.MaxUint64)
+	for range 10 {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		least = min(least, stats.HeapAlloc)
+	}
+	return least
 }
 
 func openFiles(t *testing.T) int {
