@@ -99,8 +99,8 @@ func In(text string) int {
 const longestCommand = 1000
 
 // A person pastes the command into a shell, so a value may hold nothing that a
-// shell reads.
-var azLogin = regexp.MustCompile(`\baz login(?: +--(?:tenant|scope|claims-challenge) +["']?\w[\w.:/+=-]*["']?){0,3}`)
+// shell reads. A full stop after it ends the sentence.
+var azLogin = regexp.MustCompile(`\baz login(?: +--(?:tenant|scope|claims-challenge) +["']?\w(?:[\w.:/+=-]*[\w/+=-])?["']?){0,3}`)
 
 // AzLogin returns the fullest "az login" command that text advises, or "". It
 // keeps the tenant, scope and claims, without which the new login would be

@@ -68,6 +68,7 @@ func TestAzsAdviceKeepsItsScopeAndNothingThatAShellReads(t *testing.T) {
 		"Please run:\r\naz login --scope https://a.test//.default\r\n":        "az login --scope https://a.test//.default",
 		"az login, or\naz login --tenant \"t\" --scope \"api://a/.default\"":  "az login --tenant t --scope api://a/.default",
 		"az logout\naz login --claims-challenge 'e30='":                       "az login --claims-challenge e30=",
+		"az login --scope api://a/.default. Then try again.":                  "az login --scope api://a/.default",
 		"az login --scope a;reboot":                                           "az login --scope a",
 		"az login --scope $(reboot)":                                          "az login",
 		"az login --service-principal --password secret --scope api://a/read": "az login",
