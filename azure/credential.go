@@ -27,8 +27,7 @@ type Credential struct {
 
 func newCredential(l login, options []tokensource.Option) *Credential {
 	c := &Credential{login: l}
-	name, options := cutName(slices.Concat(l.defaults, options))
-	c.group = tokensource.NewGroup(func(key tokenKey) tokensource.Source[string] { return source{c, key, name} }, options...)
+	c.group = tokensource.NewGroup(func(key tokenKey) tokensource.Source[string] { return source{c, key} }, slices.Concat(l.defaults, options)...)
 	return c
 }
 

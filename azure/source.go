@@ -34,13 +34,9 @@ func (tokenKey) String() string { return "" }
 type source struct {
 	cred *Credential
 	key  tokenKey
-	name string // from WithName, or empty
 }
 
 func (s source) String() string {
-	if s.name != "" {
-		return s.name
-	}
 	name := s.cred.login.name
 	if s.key.scopes != "" {
 		name += " for " + strings.ReplaceAll(s.key.scopes, "\n", " ")
@@ -49,22 +45,6 @@ func (s source) String() string {
 		name += " in tenant " + s.key.tenant
 	}
 	return name
-}
-
-// cutName takes any WithName out of options. A Credential's Renewers have
-// exactly that name, where a Group would add to it.
-func cutName(options []tokensource.Option) (name string, rest []tokensource.Option) {
-	nameWith := func(options ...tokensource.Option) string {
-		return tokensource.New(tokensource.Func[string](nil), options...).Status().Name
-	}
-	for _, option := range options {
-		if given := nameWith(option); given != nameWith() {
-			name = given
-		} else {
-			rest = append(rest, option)
-		}
-	}
-	return name, rest
 }
 
 func (s source) Token(ctx context.Context) (tokensource.Token[string], error) {
