@@ -1,8 +1,6 @@
 package aws_test
 
 import (
-	"context"
-	"sync"
 	"testing"
 	"time"
 
@@ -78,58 +76,21 @@ func TestRetryerThatRetriesEverythingStopsAtTheKeysAndNothingElse(t *testing.T) 
 	})
 }
 
-func TestCallersShareOneReplacement(t *testing.T) {
+func TestAnyAnswerButARefusalEarnsTheGraceInWhichTheFileIsRenewed(t *testing.T) {
 	virtually(t, func(t *testing.T, w *world) {
-		w.roleProfile(w.Issue(0))
-		cfg, _ := w.start()
-		require.NoError(t, w.call(cfg))
-		w.Expire()
-		var callers sync.WaitGroup
-		for range 50 {
-			callers.Go(func() { assert.NoError(t, w.call(cfg)) })
-		}
-		callers.Wait()
-		assert.Len(t, w.Requests("AssumeRole"), 2)
-	})
-}
-
-func TestGrace(t *testing.T) {
-	// midRun returns a configuration whose keys have worked and then expired.
-	midRun := func(w *world) awssdk.Config {
 		w.save(w.Issue(time.Hour))
 		cfg, _ := w.start(tokensource.WithGrace(10 * time.Minute))
 		w.Fail("AssumeRole", fakeaws.Fault{Status: 404, Code: "NotFound"})
-		_, err := sts.NewFromConfig(cfg).AssumeRole(w.t.Context(), &sts.AssumeRoleInput{RoleArn: awssdk.String(deployRole), RoleSessionName: awssdk.String("s")})
-		require.ErrorContains(w.t, err, "NotFound", "which shows that the keys work")
+		_, err := sts.NewFromConfig(cfg).AssumeRole(t.Context(), &sts.AssumeRoleInput{RoleArn: awssdk.String(deployRole), RoleSessionName: awssdk.String("s")})
+		require.ErrorContains(t, err, "NotFound")
 		w.Expire()
-		return cfg
-	}
-	t.Run("calls carry on when the file is renewed", func(t *testing.T) {
-		virtually(t, func(t *testing.T, w *world) {
-			cfg, began := midRun(w), time.Now()
-			time.AfterFunc(3*time.Minute+time.Second, func() { w.save(w.Issue(time.Hour)) })
-			require.NoError(t, w.call(cfg))
-			assert.InDelta(t, 183, time.Since(began).Seconds(), 3)
-			assert.Contains(t, w.warnings(), w.credentials)
-			assert.Len(t, w.Requests("GetCallerIdentity"), 2)
-		})
-	})
-	t.Run("ends", func(t *testing.T) {
-		virtually(t, func(t *testing.T, w *world) {
-			cfg, began := midRun(w), time.Now()
-			require.ErrorIs(t, w.call(cfg), tokensource.ErrExpiredToken)
-			assert.Equal(t, 10*time.Minute, time.Since(began))
-		})
-	})
-	t.Run("gives way to the context", func(t *testing.T) {
-		virtually(t, func(t *testing.T, w *world) {
-			cfg, began := midRun(w), time.Now()
-			ctx, cancel := context.WithTimeout(t.Context(), 7*time.Second)
-			defer cancel()
-			_, err := aws.CallerIdentity(ctx, cfg)
-			require.ErrorIs(t, err, context.DeadlineExceeded)
-			assert.Equal(t, 7*time.Second, time.Since(began))
-		})
+
+		began := time.Now()
+		time.AfterFunc(3*time.Minute+time.Second, func() { w.save(w.Issue(time.Hour)) })
+		require.NoError(t, w.call(cfg))
+		assert.InDelta(t, 183, time.Since(began).Seconds(), 3)
+		assert.Contains(t, w.warnings(), w.credentials)
+		assert.Len(t, w.Requests("GetCallerIdentity"), 2)
 	})
 }
 

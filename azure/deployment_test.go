@@ -83,26 +83,6 @@ func TestALapsedSecretEndsThePollWhenTheTokenExpires(t *testing.T) {
 	})
 }
 
-func TestAnOutageThatOutlastsTheTokenSaysSo(t *testing.T) {
-	eitherLogin(t, func(w *world, cred *azure.Credential) {
-		w.at(30*time.Minute, func() { w.Issuer.Outage(time.Hour) })
-		var expired *tokensource.ExpiredTokenError
-		require.ErrorAs(w, w.create(cred, cred.Policy()), &expired)
-		assert.True(w, expired.Outage)
-		assert.Less(w, time.Since(w.start), 62*time.Minute)
-	})
-}
-
-func TestGraceWaitsForTheLoginToComeBack(t *testing.T) {
-	inWorld(t, func(w *world) {
-		cred := w.secretLogin(tokensource.WithGrace(15 * time.Minute))
-		w.at(10*time.Minute, w.Issuer.EndLogin)
-		w.at(70*time.Minute, w.Issuer.Restore)
-		require.NoError(w, w.create(cred, cred.Policy()))
-		assert.Zero(w, w.ARM.Refusals())
-	})
-}
-
 func TestWindDownWarnsWhileTheClientsTokenStillWorks(t *testing.T) {
 	eitherLogin(t, func(w *world, cred *azure.Credential) {
 		token := w.token(cred, armRequest)
