@@ -41,7 +41,7 @@ type chain struct {
 	session string // the name of every role session that has no other
 	last    atomic.Pointer[outcome]
 	warned  atomic.Bool // that the configuration is not being followed
-	rewrite rewrite
+	watch   fileWatch
 }
 
 // An outcome is what the latest successful fetch found. Before the first it
@@ -68,7 +68,7 @@ func (o outcome) settled() bool {
 // begin loads the configuration for the program's own clients, and keeps its
 // plan: the files may be gone by the first request.
 func (c *chain) begin(ctx context.Context) (awssdk.Config, error) {
-	c.rewrite.changed(c.files())
+	c.watch.changed(c.files())
 	cfg, err := c.load(ctx, func(*config.LoadOptions) {})
 	if err != nil {
 		return awssdk.Config{}, err
@@ -93,7 +93,7 @@ func (c *chain) String() string {
 func (c *chain) Token(ctx context.Context) (token, error) {
 	f := &fetch{chain: c, last: *c.last.Load()}
 	if f.last.plan == nil || f.last.plan.path.origin == fromFile {
-		c.rewrite.settle(ctx, c.files())
+		c.watch.settle(ctx, c.files())
 	}
 	if err := f.choosePlan(ctx); err != nil {
 		return token{}, f.allowForRewrite(err)
@@ -106,7 +106,7 @@ func (c *chain) Token(ctx context.Context) (token, error) {
 	if was != "" && is != "" && was != is {
 		return token{}, brokenConfiguration(otherAccount(is, was), f.path.hint())
 	}
-	c.rewrite.reset()
+	c.watch.trouble.Reset()
 	c.last.Store(&outcome{plan: f.plan, first: f.first.Value, keys: t.Value, account: cmp.Or(is, was)})
 	return t, nil
 }

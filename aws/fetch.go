@@ -14,6 +14,7 @@ import (
 	"github.com/credfresh/credfresh/internal/awsfile"
 	"github.com/credfresh/credfresh/internal/lifetime"
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/rewrite"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -133,9 +134,9 @@ func (f *fetch) allowForRewrite(err error) error {
 	case f.last.keys == Keys{}:
 		return err
 	case f.fileBroken, errors.As(err, new(*json.SyntaxError)): // the aws CLI rewrites a cached login in place
-		return f.rewrite.allow(sharedFileWindow, err)
+		return f.watch.allow(sharedFileWindow, err)
 	case f.path.origin == fromWebIdentity, f.path.origin == fromContainer && os.Getenv(containerTokenFile) != "":
-		return f.rewrite.allow(tokenFileWindow, err)
+		return f.watch.allow(rewrite.TokenFile, err)
 	}
 	return err
 }

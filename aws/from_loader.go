@@ -38,9 +38,9 @@ func FromLoader(load func(context.Context) (awssdk.Config, error)) tokensource.S
 }
 
 type loaderSource struct {
-	load    func(context.Context) (awssdk.Config, error)
-	last    atomic.Pointer[loaded]
-	rewrite rewrite
+	load  func(context.Context) (awssdk.Config, error)
+	last  atomic.Pointer[loaded]
+	watch fileWatch
 }
 
 // loaded is what a successful load led to.
@@ -60,11 +60,11 @@ func (s *loaderSource) Token(ctx context.Context) (token, error) {
 	next, err := s.fetch(ctx, cmp.Or(last, &loaded{token: token{Hint: loaderHint}}))
 	switch {
 	case err != nil && last != nil && statusOf(err) == 0:
-		return token{}, s.rewrite.allow(sharedFileWindow, err)
+		return token{}, s.watch.allow(sharedFileWindow, err)
 	case err != nil:
 		return token{}, err
 	}
-	s.rewrite.reset()
+	s.watch.trouble.Reset()
 	s.last.Store(next)
 	return next.token, nil
 }
