@@ -1,4 +1,5 @@
-// Package peek reads the start of a response without using it up.
+// Package peek reads the start of a response, or the form of a request, without
+// using it up.
 package peek
 
 import (

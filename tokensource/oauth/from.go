@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/credfresh/credfresh/internal/date"
+	"github.com/credfresh/credfresh/internal/peek"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -110,7 +112,8 @@ func translate(err error) error {
 		if e.ErrorCode != "" {
 			fields["error"], fields["error_description"] = e.ErrorCode, e.ErrorDescription
 		}
-		return newReplyError(resp, e.Body, fields, nil).mark(false, hint)
+		form, secrets := sentIn(resp.Request)
+		return newReplyError(resp, e.Body, fields, secrets).mark(form.Has("refresh_token"), hint)
 	}
 	if match := flattened.FindStringSubmatch(err.Error()); match != nil {
 		status, _ := strconv.Atoi(match[1] + match[2]) // one of them is three digits
@@ -121,4 +124,15 @@ func translate(err error) error {
 		return &tokensource.ExpiredTokenError{Err: redact.Error(err), Hint: hint}
 	}
 	return redact.Error(err)
+}
+
+// sentIn returns the form and the secrets of a token request, which may be nil.
+func sentIn(req *http.Request) (url.Values, []string) {
+	if req == nil {
+		return nil, nil
+	}
+	form := peek.Form(req)
+	_, escaped, _ := req.BasicAuth()
+	secret, _ := url.QueryUnescape(escaped) // x/oauth2 has escaped it
+	return form, append(secretsIn(form, secret), strings.TrimPrefix(req.Header.Get("Authorization"), "Basic "))
 }

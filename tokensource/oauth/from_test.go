@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -119,5 +120,32 @@ func TestAnExpiresInThatHoldsADateOutranksTheExpiryMadeFromIt(t *testing.T) {
 		want := time.Now().Add(time.Hour)
 		theirs := &oauth2.Token{AccessToken: "A", ExpiresIn: want.Unix(), Expiry: time.Now().Add(time.Duration(want.Unix()) * time.Second)}
 		assert.Equal(t, want, fetch(t, oauth.FromTokenSource(oauth2.StaticTokenSource(theirs))).Expiry)
+	})
+}
+
+// The 401 is from https://github.com/Kong/insomnia/pull/1338.
+func TestARefreshByXOAuth2IsJudgedAndMaskedAsOurOwn(t *testing.T) {
+	const refreshToken, secret = "plain-refresh", "plain-secret"
+	server := httptest.NewServer(answer(401, `{"error":"unauthorized","error_description":"no `+refreshToken+` for `+secret+`"}`))
+	defer server.Close()
+	for _, style := range []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams} {
+		config := oauth2.Config{ClientID: "app", ClientSecret: secret, Endpoint: oauth2.Endpoint{TokenURL: server.URL, AuthStyle: style}}
+		err := failure(t, oauth.FromTokenSource(config.TokenSource(t.Context(), &oauth2.Token{RefreshToken: refreshToken})))
+		assert.Equal(t, "expired", kind(err))
+		assertNoSecret(t, err, refreshToken)
+		assertNoSecret(t, err, secret)
+	}
+}
+
+func FuzzFlattenedReply(f *testing.F) {
+	f.Add(uint16(400), `{"error":"invalid_grant","error_description":"a\r\nb"}`)
+	f.Add(uint16(0), "error=slow_down")
+	f.Fuzz(func(t *testing.T, status uint16, body string) {
+		err := failure(t, oauth.FromFunc(func(context.Context) (*oauth2.Token, error) {
+			return nil, fmt.Errorf("oauth2/google: status code %03d: %s", status%1000, body)
+		}))
+		assert.ErrorContains(t, err, fmt.Sprint("the issuer answered ", status%1000))
+		assert.NotContains(t, err.Error(), "\n")
+		assert.Less(t, len(err.Error()), 1000)
 	})
 }

@@ -32,8 +32,8 @@ func kind(err error) string {
 func TestEachErrorCodeHasItsMeaning(t *testing.T) {
 	for want, codes := range map[string]string{
 		"expired":   "invalid_grant INVALID_GRANT consent_required interaction_required login_required bad_refresh_token invalid_refresh_token",
-		"permanent": "access_denied invalid_resource invalid_scope invalid_target unsupported_grant_type incorrect_client_credentials invalid_client invalid_request unauthorized_client unauthorized Forbidden",
-		"transient": "server_error temporarily_unavailable slow_down ratelimited",
+		"permanent": "access_denied invalid_resource invalid_scope invalid_target unsupported_grant_type incorrect_client_credentials invalid_client invalid_request unauthorized_client unauthorized Forbidden session_timeout account_unavailable",
+		"transient": "server_error temporarily_unavailable slow_down ratelimited timeout request_timeout ServiceUnavailable",
 	} {
 		for code := range strings.FieldsSeq(codes) {
 			for status, want := range map[int]string{200: want, 400: want, 401: want, 403: want, 408: "transient", 429: "transient", 500: "transient", 503: "transient"} {

@@ -11,6 +11,8 @@ import (
 // The structure of a reply says whether the issuer said no. These only refine that.
 var (
 	retryCode = regexp.MustCompile(`(?i)unavailable|server.?error|internal.?error|slow.?down|rate.?limit|too.?many.?requests|timeout`)
+	// It is not the issuer that is unavailable or has timed out.
+	personCode = regexp.MustCompile(`(?i)(?:session|account|user|idle).?(?:unavailable|timeout)`)
 
 	// RFC 6749's code, and OpenID Connect's.
 	grantCode = regexp.MustCompile(`(?i)^(?:invalid_grant|(?:consent|interaction|login)_required)$`)
@@ -29,7 +31,7 @@ func (r *replyError) saidNo() bool { return tokensource.IsFatal(r.judge(r)) }
 // asksForRetry reports whether the issuer says that it is busy, whatever the status.
 func (r *replyError) asksForRetry() bool {
 	entra := aadsts.Diagnose(r.reason).Meaning
-	return retryCode.MatchString(r.code) || entra == aadsts.Transient || entra == aadsts.Throttled
+	return retryCode.MatchString(r.code) && !personCode.MatchString(r.code) || entra == aadsts.Transient || entra == aadsts.Throttled
 }
 
 // blamesGrant reports whether the issuer accepted the client and not its grant.
