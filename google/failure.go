@@ -44,6 +44,8 @@ func (r *recorder) failure(cause error) error {
 		return err
 	case r.form.Has("refresh_token"):
 		return &tokensource.ExpiredTokenError{Err: refused, Hint: loginHint}
+	case r.form.Has("subject_token") && r.assertionFault() != "":
+		return fmt.Errorf("%w; %s %s", err, r.file.AssertionSource.File, r.assertionFault())
 	case r.form.Has("subject_token") && ranOut(r.form.Get("subject_token"), refused):
 		return &tokensource.ExpiredTokenError{Err: refused, Hint: r.assertionHint()}
 	default:
@@ -74,6 +76,21 @@ var saysStale = regexp.MustCompile(`(?i)\bstale\b|expired`)
 func ranOut(assertion string, refused *refusal) bool {
 	expiry := claimsOf(assertion).Expiry
 	return saysStale.MatchString(refused.description) || expiry > 0 && expiry <= float64(time.Now().Unix())
+}
+
+// assertionFault says what is wrong with an assertion's file that Google's
+// reply would not explain.
+func (r *recorder) assertionFault() string {
+	switch assertion := r.form.Get("subject_token"); {
+	case r.file.AssertionSource.File == "":
+		return ""
+	case assertion == "":
+		return "is empty"
+	case strings.HasPrefix(assertion, "\ufeff") || strings.ContainsRune(assertion, 0):
+		return "must be UTF-8 with no byte order mark"
+	default:
+		return ""
+	}
 }
 
 func (r *recorder) assertionHint() string {

@@ -2,6 +2,7 @@ package google_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
@@ -57,6 +58,17 @@ func TestARefusalIsJudgedByWhatWasRefused(t *testing.T) {
 		w.FailWith("/token", wrongAudience)
 		assert.Equal(w.T, "login", kindOf(w.failure(w.from(w.workload(-time.Second)))), "the assertion's own expiry counts, whatever the words")
 	})
+}
+
+func TestABadlySavedAssertionIsNamed(t *testing.T) {
+	for content, want := range map[string]string{"\r\n": " is empty", "\ufeffa.b.c": " must be UTF-8", "\xff\xfea\x00": " must be UTF-8"} {
+		inVirtualTime(t, func(w world) {
+			path := fakegoogle.Write(w.T, filepath.Join(w.TempDir(), "assertion"), []byte(content))
+			err := w.failure(w.from(w.Federation(path)))
+			assert.Equal(w.T, "permanent", kindOf(err))
+			assert.ErrorContains(w.T, err, path+want)
+		})
+	}
 }
 
 func TestWhatIsNotGooglesNoIsRetried(t *testing.T) {
@@ -188,6 +200,20 @@ func FuzzReply(f *testing.F) {
 				assert.NotContains(w.T, err.Error(), "panic")
 				assert.Less(w.T, len(err.Error()), 2000)
 			}
+		})
+	})
+}
+
+func FuzzAssertion(f *testing.F) {
+	f.Add(`{"sub":"workload","exp":1}`)
+	f.Add(`{"exp":"soon","email":[]}`)
+	f.Fuzz(func(t *testing.T, claims string) {
+		inVirtualTime(t, func(w world) {
+			assertion := "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c2ln"
+			w.FailWith("/", fakegoogle.Reply{Status: 400, Body: `{"error":"invalid_grant","error_description":"` + assertion + `"}`})
+			err := w.failure(w.from(w.Federation(fakegoogle.Write(w.T, filepath.Join(w.TempDir(), "assertion"), []byte(assertion)))))
+			assert.Contains(w.T, []string{"login", "permanent"}, kindOf(err))
+			assert.NotContains(w.T, err.Error(), assertion)
 		})
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/credfresh/credfresh/internal/adc"
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/rewrite"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -22,6 +23,8 @@ import (
 type fetch struct {
 	config        Config
 	refreshTokens *refreshTokens
+	assertion     *rewrite.Window // of a federation's file
+	worked        bool            // the source has had a token
 
 	user claims // set if a user's refresh came with an ID token
 }
@@ -53,7 +56,7 @@ func (f *fetch) token(ctx context.Context, file *adc.File) (tokensource.Token[st
 func (f *fetch) from(ctx context.Context, file *adc.File, want purpose) (caller tokensource.Token[string], err error) {
 	switch {
 	case file == nil:
-		return fromMetadata(ctx, want)
+		return f.fromMetadata(ctx, want)
 	case file.Type == adc.Impersonation:
 		caller, err = f.from(ctx, file.Source, toImpersonate)
 	case impersonates(file) && want.audience != "":
@@ -83,7 +86,11 @@ func (f *fetch) redeem(ctx context.Context, file *adc.File, data []byte, want pu
 	got, err := src.Token()
 	f.refreshTokens.rotate(file, r.reply.RefreshToken) // whatever else went wrong, the old one is spent
 	if err != nil {
-		return tokensource.Token[string]{}, r.failure(err)
+		err = r.failure(err)
+		if f.worked && file.AssertionSource.File != "" && (r.resp == nil || r.form.Has("subject_token")) {
+			err = f.assertion.Allow(rewrite.TokenFile, err)
+		}
+		return tokensource.Token[string]{}, err
 	}
 	if file.Type == adc.User {
 		f.user = claimsOf(r.reply.IDToken)
@@ -97,7 +104,7 @@ func (f *fetch) redeem(ctx context.Context, file *adc.File, data []byte, want pu
 // tokenSource does no I/O.
 func tokenSource(ctx context.Context, file *adc.File, data []byte, want purpose) (oauth2.TokenSource, error) {
 	if want.audience == "" {
-		credentials, err := google.CredentialsFromJSON(ctx, data, want.scopes...)
+		credentials, err := google.CredentialsFromJSON(ctx, data, want.scopes...) //nolint:staticcheck // the type has been checked, and x/oauth2 v0.34.0 has no other way
 		if err != nil {
 			return nil, unusableFile(file, err)
 		}

@@ -33,7 +33,7 @@ var hasMetadataServer = func(ctx context.Context) bool {
 
 // fromMetadata makes the request itself, since the metadata package would retry
 // beneath the Renewer and follow a redirect.
-func fromMetadata(ctx context.Context, want purpose) (tokensource.Token[string], error) {
+func (f *fetch) fromMetadata(ctx context.Context, want purpose) (tokensource.Token[string], error) {
 	path, query := "token", url.Values{"scopes": {strings.Join(want.scopes, ",")}}
 	if want.audience != "" {
 		path, query = "identity", url.Values{"audience": {want.audience}, "format": {"full"}}
@@ -43,6 +43,9 @@ func fromMetadata(ctx context.Context, want purpose) (tokensource.Token[string],
 
 	r, asked := &recorder{ctx: ctx, base: metadataTransport}, time.Now()
 	if err := r.send(http.MethodGet, address, http.Header{"Metadata-Flavor": {"Google"}}, nil); err != nil {
+		if f.worked && r.resp != nil && r.resp.StatusCode == http.StatusNotFound {
+			err = r.refusal() // a running machine keeps its account, but GKE's server can mislay it
+		}
 		return tokensource.Token[string]{}, err
 	}
 	value, expiry := r.reply.AccessToken, time.Time{}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/credfresh/credfresh/internal/adc"
 	"github.com/credfresh/credfresh/internal/date"
+	"github.com/credfresh/credfresh/internal/peek"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -83,7 +84,7 @@ func (r *recorder) send(method, address string, header http.Header, body io.Read
 }
 
 func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
-	r.exchange = exchange{host: req.URL.Host, form: formOf(req)}
+	r.exchange = exchange{host: req.URL.Host, form: peek.Form(req)}
 	for _, name := range []string{"assertion", "client_secret", "refresh_token", "subject_token"} {
 		r.secrets = append(r.secrets, r.form.Get(name), url.QueryEscape(r.form.Get(name)))
 	}
@@ -108,21 +109,6 @@ func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	r.secrets = append(r.secrets, r.reply.AccessToken, r.reply.RefreshToken, r.reply.IDToken, r.reply.IAMAccessToken, r.reply.IAMIDToken)
 	r.resp = &http.Response{StatusCode: resp.StatusCode, Status: resp.Status, Header: resp.Header, Body: io.NopCloser(bytes.NewReader(r.body)), Request: req}
 	return r.resp, nil
-}
-
-// formOf returns the form in req's body, or none if it has another kind.
-func formOf(req *http.Request) url.Values {
-	if req.GetBody == nil {
-		return nil
-	}
-	body, err := req.GetBody()
-	if err != nil {
-		return nil
-	}
-	defer body.Close()
-	text, _ := io.ReadAll(body) // it is in memory
-	form, _ := url.ParseQuery(string(text))
-	return form
 }
 
 // token makes a Token of what the last reply granted.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/credfresh/credfresh/internal/adc"
+	"github.com/credfresh/credfresh/internal/rewrite"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -22,6 +23,7 @@ type source struct {
 	login         atomic.Pointer[login]
 	lastWarning   atomic.Pointer[string]
 	refreshTokens refreshTokens
+	assertion     rewrite.Window
 }
 
 // A login is the credentials in use.
@@ -126,11 +128,12 @@ func (s *source) fetchAs(ctx context.Context, file *adc.File, pinned identity) (
 	if err := pinned.admit(id, file); err != nil {
 		return none, err
 	}
-	f := &fetch{config: s.config, refreshTokens: &s.refreshTokens}
+	f := &fetch{config: s.config, refreshTokens: &s.refreshTokens, assertion: &s.assertion, worked: pinned != identity{}}
 	token, err := f.token(ctx, file)
 	if err != nil {
 		return none, err
 	}
+	s.assertion.Reset()
 	id = id.withUser(f.user)
 	if err := pinned.admit(id, file); err != nil {
 		return none, err

@@ -175,3 +175,47 @@ func TestTheMetadataServersFailures(t *testing.T) {
 		assert.Len(t, w.Requests(), 1)
 	}
 }
+
+// As in https://github.com/divviup/prio-server/issues/714.
+func TestAServiceAccountThatTheMetadataServerMislaysIsAnOutage(t *testing.T) {
+	w := onLoopback(t)
+	credential := w.credential(google.Config{}, tokensource.WithRetryBudget(0))
+	token, err := credential.Renewer().Token(t.Context())
+	require.NoError(t, err)
+	w.FailWith("/computeMetadata", fakegoogle.Reply{Status: 404, Body: "Not Found"})
+	_, err = credential.Renewer().Replace(t.Context(), token)
+	assert.Equal(t, "transient", kindOf(err), "%v", err)
+}
+
+// The stale token is from https://github.com/googleapis/google-cloud-go/issues/12440.
+func TestAWorkloadWaitsBrieflyForItsPlatformToRewriteTheAssertion(t *testing.T) {
+	for name, spoil := range map[string]func(path string) error{
+		"stale": func(path string) error {
+			return os.WriteFile(path, fakegoogle.Assertion("workload", -time.Hour), 0o600)
+		},
+		"empty":   func(path string) error { return os.Truncate(path, 0) },
+		"missing": os.Remove,
+	} {
+		t.Run(name, func(t *testing.T) {
+			inVirtualTime(t, func(w world) {
+				path := filepath.Join(w.TempDir(), "assertion")
+				rewrite := func() { fakegoogle.Write(w.T, path, fakegoogle.Assertion("workload", 24*time.Hour)) }
+				pause := func() {
+					time.Sleep(3 * time.Hour) // the Renewer goes quiet, and its token expires
+					require.NoError(w.T, spoil(path))
+				}
+				rewrite()
+				credential := w.from(w.Federation(path))
+				w.worksAs("workload", credential, 0)
+				for range 2 {
+					pause()
+					time.AfterFunc(5*time.Second, rewrite)
+					w.worksAs("workload", credential, 0)
+				}
+
+				pause()
+				assert.Contains(w.T, []string{"login", "permanent"}, kindOf(w.failure(credential)))
+			})
+		})
+	}
+}
