@@ -48,7 +48,7 @@ func markByText(err error, text, logIn string) error {
 func advisedLogin(text string) string {
 	for step := range strings.SplitSeq(strings.ReplaceAll(text, "\n\t\t", " "), "\n\t") {
 		if command := loginCommand.FindString(step); command != "" && !networkFault.MatchString(step) {
-			return cmp.Or(aadsts.AzLogin(step), command)
+			return cmp.Or(aadsts.AzLogin(step), aadsts.AzdLogin(step), command)
 		}
 	}
 	return ""

@@ -40,6 +40,10 @@ func TestFailuresAreToldApart(t *testing.T) {
 		"az-role":          {"assign an app role"},
 		"az-second-factor": {`; run "az login --scope https://management.core.windows.net//.default"`},
 		"aws-keys":         {"; log in again"},
+
+		// From https://github.com/Azure/azure-dev/issues/3829 and https://github.com/Azure/azure-cli/issues/242.
+		"azd-scope":      {`; run "azd auth login --scope https://graph.microsoft.com/.default"`},
+		"az-two-numbers": {"AADSTS70008", `; run "az login"`},
 	}
 	files, err := filepath.Glob("testdata/failures/*/*.txt")
 	require.NoError(t, err)

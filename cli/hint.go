@@ -30,6 +30,9 @@ func (p Program) loginHint(known, stderr string) string {
 			}
 		}
 	}
+	if advised := aadsts.AzdLogin(stderr); advised != "" && hint == hintAzd {
+		return fmt.Sprintf("run %q", advised)
+	}
 	if tenant := tenantFlag.FindString(hint); strings.Replace(hint, tenant, "", 1) == hintAz {
 		return fmt.Sprintf("run %q", azLogin(stderr, tenant))
 	}

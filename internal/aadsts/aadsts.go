@@ -50,9 +50,16 @@ var (
 )
 
 // Diagnose reads the first AADSTS number in text, which is an error's
-// description or a command's standard error.
+// description or a command's standard error. One that only introduces a known
+// number gives way to it.
 func Diagnose(text string) Diagnosis {
 	number := In(text)
+	if number == badCredentials {
+		rest := text[numberPattern.FindStringIndex(text)[1]:]
+		if cause := In(rest); byNumber[cause].meaning != Unknown {
+			number = cause
+		}
+	}
 	row := byNumber[number]
 	switch {
 	case number == badCertificate && keyExpired.MatchString(text):
@@ -100,14 +107,24 @@ const longestCommand = 1000
 
 // A person pastes the command into a shell, so a value may hold nothing that a
 // shell reads. A full stop after it ends the sentence.
-var azLogin = regexp.MustCompile(`\baz login(?: +--(?:tenant|scope|claims-challenge) +["']?\w(?:[\w.:/+=-]*[\w/+=-])?["']?){0,3}`)
+var (
+	azLogin  = regexp.MustCompile(`\baz login(?: +--(?:tenant|scope|claims-challenge)` + flagValue + `){0,3}`)
+	azdLogin = regexp.MustCompile(`\bazd auth login(?: +--(?:tenant-id|scope)` + flagValue + `){0,3}`)
+)
+
+const flagValue = ` +["']?\w(?:[\w.:/+=-]*[\w/+=-])?["']?`
 
 // AzLogin returns the fullest "az login" command that text advises, or "". It
 // keeps the tenant, scope and claims, without which the new login would be
 // refused as the old one was.
-func AzLogin(text string) string {
+func AzLogin(text string) string { return fullestLogin(azLogin, text) }
+
+// AzdLogin is [AzLogin] for "azd auth login".
+func AzdLogin(text string) string { return fullestLogin(azdLogin, text) }
+
+func fullestLogin(login *regexp.Regexp, text string) string {
 	var fullest string
-	for _, command := range azLogin.FindAllString(text, -1) {
+	for _, command := range login.FindAllString(text, -1) {
 		if len(command) > len(fullest) && len(command) <= longestCommand {
 			fullest = command
 		}

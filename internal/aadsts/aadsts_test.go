@@ -3,6 +3,7 @@ package aadsts_test
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -78,9 +79,13 @@ func TestAzsAdviceKeepsItsScopeAndNothingThatAShellReads(t *testing.T) {
 	}
 }
 
-func FuzzAzLogin(f *testing.F) {
+func FuzzErrorText(f *testing.F) {
 	f.Add(`AADSTS50076 az login --tenant "t" --scope 'a'`)
+	f.Add("AADSTS70002: AADSTS70008: run `azd auth login --scope a`")
 	f.Fuzz(func(t *testing.T, text string) {
-		assert.Regexp(t, `^[\w .:/+=-]*$`, aadsts.AzLogin(text))
+		assert.Regexp(t, `^[\w .:/+=-]*$`, aadsts.AzLogin(text)+aadsts.AzdLogin(text))
+		if number := aadsts.Diagnose(text).Number; number != 0 {
+			assert.Contains(t, text, strconv.Itoa(number))
+		}
 	})
 }

@@ -6,7 +6,10 @@ package aadsts
 // It leaves out SAML, signing out, changing a password and the browser's
 // prompts. The sorting and the advice are model-labelled.
 
-const badCertificate = 700027
+const (
+	badCertificate = 700027
+	badCredentials = 70002 // "Error validating credentials", often before the real number
+)
 
 const adviceSignInLog = "look up the refusal in the application's sign-in log in Microsoft Entra"
 
@@ -44,7 +47,7 @@ var table = []row{
 	{AssertionEnded, "supply a new OIDC token, or let the job fetch its own from GitHub Actions or Azure Pipelines", []int{700024}},
 	{AssertionEnded, "supply a new token of the user on whose behalf the application acts", []int{500133}},
 
-	{Misconfigured, "check the client secret, which is the secret's value and not its ID", []int{70002, 7000215, 7000218}},
+	{Misconfigured, "check the client secret, which is the secret's value and not its ID", []int{badCredentials, 7000215, 7000218}},
 	{Misconfigured, "check that the certificate is registered for the application", []int{50012, 50017, 50032, 50048, badCertificate, 700030}},
 	{Misconfigured, "give the application a federated credential with the OIDC token's issuer, subject and audience", []int{
 		70025, 700211, 700212, 700213, 700222, 700223, 700229, 700236, 700238, 7002131,
