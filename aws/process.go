@@ -80,7 +80,7 @@ func readProcessReply(stdout []byte) (token, error) {
 		return fail("it holds no JSON object")
 	case json.NewDecoder(bytes.NewReader(stdout[at[0]:])).Decode(&reply) != nil:
 		return fail("it is broken JSON, or a field has the wrong type")
-	case reply.Version != "1":
+	case reply.Version != "1" && reply.Version != "1.0":
 		return fail(`it lacks "Version": 1`)
 	}
 

@@ -67,6 +67,7 @@ func TestProcessOutputAmongNoise(t *testing.T) {
 		"notices":         "echo 'Update {now}'; echo warning >&2; " + prints(reply(keys)) + "; echo; echo done",
 		"Windows":         prints("\uFEFF" + strings.ReplaceAll(reply(keys), ",", ",\r\n") + "\x1b[0m\r\n"),
 		"Python's date":   prints(strings.Replace(reply(keys), `Z"}`, `+00:00"}`, 1)),
+		"a decimal point": prints(strings.Replace(reply(keys), `:1,`, `:1.0,`, 1)),
 		"padded values":   prints(strings.Replace(reply(keys), `","Expiration`, ` ","Expiration`, 1)),
 		"unknown fields":  prints(strings.Replace(reply(keys), "{", `{"More":{"a":1},`, 1)),
 		"a child lingers": "sleep 2 & " + prints(reply(keys)),

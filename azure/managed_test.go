@@ -153,6 +153,7 @@ func TestAPlatformsExpiryIsReadHoweverItIsSpelled(t *testing.T) {
 		`"expires_on":"3\/4\/2000 8:01:28 PM \u002B00:00"`,
 		`"expires_on":"03/04/2000 20:01:28 +00:00","expires_in":"60"`,
 		`"expires_on":"03/04/2000 20:01:28"`, // which azidentity reads itself
+		`"expires_on":"3/4/2000 20:01:28 PM +00:00"`,
 		`"expires_in":"5515288.5"`,
 		`"expires_in":952200088`,
 	} {

@@ -15,11 +15,12 @@ var (
 	// Among notices: RFC 6750's alphabet, and the separators that some issuers add to it.
 	tokenShape = regexp.MustCompile(`^[\w.~+/:|!*$@%-]*[\w~+/*$-]\.*=*$`)
 
+	scheme    = regexp.MustCompile(`(?i)^Bearer +`)
 	shortWord = regexp.MustCompile(`(?i)^(?:[a-z]{1,15}[.!?]*|\d{1,7}%?)$`)
 	// An error's number, a rule, an assignment, or the "{}" that stands for an object.
 	notToken = regexp.MustCompile(`(?i)^(?:AADSTS\d+|[^a-z\d]+|\w*(?:token|secret|key|password)=[^=&;][^&;]*)$|\{\}`)
 	// What a script prints for a value that it lacks or hides.
-	placeholder = regexp.MustCompile(`^(?:\$?[\[({].*[\])}]|\$[A-Z_]+|%\w+%|System\.[A-Z][A-Za-z.]+(?:\[\])?|` +
+	placeholder = regexp.MustCompile(`^(?:\$?[\[({].*[\])}]|\$[A-Z_]+|%\w+%|(?:System|Microsoft)\.[A-Z][A-Za-z.]+(?:\[\])?|` +
 		`(?i:n/a|x+|(?:your|insert|replace|change)[_-][a-z_-]+))$`)
 	// A URL is a credential only if it is signed, and is otherwise a page to visit.
 	signedURL = regexp.MustCompile(`(?i)[?&][\w-]*sig(?:nature)?=`)
@@ -43,7 +44,7 @@ func bareToken(stdout string) (string, error) {
 		if errorLine.MatchString(line) {
 			return "", errComplaint
 		}
-		word := strings.TrimPrefix(unquote(line), "Bearer ")
+		word := scheme.ReplaceAllString(unquote(line), "")
 		switch lone := len(printed) == 1; {
 		case lone && shortWord.MatchString(word):
 			return "", errShortWord

@@ -61,7 +61,7 @@ func TestBareTokenIsReadThroughNoise(t *testing.T) {
 		assert.Zero(t, token.Expiry, name)
 	}
 	for printed, want := range map[string]string{
-		`"` + secret + `"`: secret, "Bearer " + secret: secret, "  t1  ": "t1", "my-token": "my-token",
+		`"` + secret + `"`: secret, "Bearer " + secret: secret, "bearer  " + secret: secret, "  t1  ": "t1", "my-token": "my-token",
 		"7|aB3dE5": "7|aB3dE5", "AAAA%2Fb7%3D": "AAAA%2Fb7%3D", "YWJjZGVmZw==": "YWJjZGVmZw==", "qWeRtYuIoPaSdFgHjKlZ": "qWeRtYuIoPaSdFgHjKlZ",
 	} {
 		token, err := printing(t, printed)
@@ -87,7 +87,7 @@ func TestALoneLineWithNoSpaceIsAToken(t *testing.T) {
 func TestALoneLineThatIsNoTokenSaysWhy(t *testing.T) {
 	for says, outputs := range map[string][]string{
 		"access_token of a JSON object": {"hunter", "123456", "undefined"},
-		"placeholder":                   {"${TOKEN}", "$TOKEN", "%TOKEN%", "{{token}}", "[REDACTED]", "(null)", "N/A", "your-token-here", "System.Object[]"},
+		"placeholder":                   {"${TOKEN}", "$TOKEN", "%TOKEN%", "{{token}}", "[REDACTED]", "(null)", "N/A", "your-token-here", "System.Object[]", "Microsoft.Azure.Commands.Profile.Models.PSAccessToken"},
 		"not a token":                   {"Password:", "********", "<nil>", "[]", "https://login.example.test/authorize?client_id=7", "caf\u00e9-1234"},
 		"ConvertFrom-SecureString": {
 			"System.Security.SecureString\r\n", "Token     : System.Security.SecureString\r\nType      : Bearer",

@@ -79,6 +79,9 @@ func Parse(text string) (Date, error) {
 		clock += ":00"
 	}
 	layout := "2006-01-02 15:04:05-07:00"
+	if hour, _ := strconv.Atoi(clock[:2]); half == "PM" && hour > 12 {
+		half = "" // it adds nothing
+	}
 	if half != "" {
 		layout = "2006-01-02 3:04:05PM-07:00"
 	}
