@@ -50,6 +50,15 @@ func FuzzDiagnose(f *testing.F) {
 	})
 }
 
+func FuzzLoginHint(f *testing.F) {
+	seed(f, "testdata/failures/ended/*.txt")
+	f.Fuzz(func(t *testing.T, stderr []byte) {
+		for _, tool := range []string{"az", "azd", "helper"} {
+			assert.Regexp(t, `^(log in again|run "[\w .:/+=-]+")$`, Program{Path: tool}.loginHint("", string(stderr)), "a shell must read nothing into it")
+		}
+	})
+}
+
 func FuzzWhyNotRunnable(f *testing.F) {
 	for _, head := range []string{"#!/absent\n", "#!/bin/sh\r\n", "\x7fELF\x02\x01\x01", "\xcf\xfa\xed\xfe", "MZ"} {
 		f.Add([]byte(head))

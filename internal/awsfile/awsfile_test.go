@@ -79,3 +79,17 @@ func FuzzFind(f *testing.F) {
 		}
 	})
 }
+
+func FuzzRead(f *testing.F) {
+	f.Add("[a]\r\nk = v\r\n  more\r\n \r\n\t; c")
+	path := filepath.Join(f.TempDir(), "config")
+	f.Fuzz(func(t *testing.T, content string) {
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		text, err := awsfile.Read(path)
+		if err != nil {
+			assert.Greater(t, len(content), 64<<10)
+		} else {
+			assert.Equal(t, content, text)
+		}
+	})
+}
