@@ -1,7 +1,6 @@
 package command
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,13 +24,14 @@ var (
 // warnOfTerragruntRole speaks up if terragrunt is going to assume a role. It
 // does so once, and hands Terraform keys that nobody renews.
 func warnOfTerragruntRole(args []string) {
-	if where := terragruntRole(strings.Join(args, " ")); where != "" {
-		say(fmt.Sprintf("%s makes terragrunt give Terraform fixed keys, which cannot be renewed; give the role to --aws-role instead", where))
+	if where := terragruntRole(args); where != "" {
+		say(where + " makes terragrunt give Terraform fixed keys, which cannot be renewed; switch it off, and let --aws-role assume the role")
 	}
 }
 
 // terragruntRole returns where a role is set, or "" if it cannot tell of one.
-func terragruntRole(commandLine string) string {
+func terragruntRole(args []string) string {
+	commandLine := strings.Join(args, " ")
 	for _, name := range []string{"TG_IAM_ASSUME_ROLE", "TERRAGRUNT_IAM_ROLE"} {
 		if os.Getenv(name) != "" {
 			return name
@@ -44,9 +44,10 @@ func terragruntRole(commandLine string) string {
 	if _, err := os.Stat("terragrunt.hcl"); err != nil && !terragruntWord.MatchString(commandLine) {
 		return ""
 	}
-	files := terragruntFiles()
-	if i := slices.IndexFunc(files, setsTerragruntRole); i >= 0 {
-		return "iam_role in " + files[i]
+	for _, path := range terragruntFiles() {
+		if isInForce(terragruntRoleIn(readHCL(path)), terragruntWord.MatchString(args[0])) {
+			return "iam_role in " + path
+		}
 	}
 	return ""
 }
@@ -73,18 +74,23 @@ func terragruntFiles() (files []string) {
 	return files
 }
 
-func setsTerragruntRole(path string) bool {
+func readHCL(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
-		return false
+		return ""
 	}
 	text, _ := os.ReadFile(path) // terragrunt reports a file that cannot be read
-	role := terragruntRoleIn(string(text))
+	return string(text)
+}
 
-	// The manual's recipe has an ARN, and a variable that switches it off.
-	if variables := terragruntGetEnv.FindAllStringSubmatch(role, -1); variables != nil {
-		return strings.Contains(role, "arn:") && !slices.ContainsFunc(variables, func(match []string) bool { return os.Getenv(match[1]) != "" })
+// isInForce reports whether an expression is known to give a role. A variable may
+// switch it off, as in the manual's recipe, and a wrapper may set that variable.
+func isInForce(role string, unwrapped bool) bool {
+	variables := terragruntGetEnv.FindAllStringSubmatch(role, -1)
+	if variables == nil {
+		return role != "" && role != `""` && role != "null"
 	}
-	return role != "" && role != `""` && role != "null"
+	isSet := func(match []string) bool { return os.Getenv(match[1]) != "" }
+	return unwrapped && strings.Contains(role, "arn:") && !slices.ContainsFunc(variables, isSet)
 }
 
 // terragruntRoleIn returns the first line of iam_role's expression. One in a
