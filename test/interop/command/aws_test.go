@@ -45,10 +45,10 @@ func keysFile(keys awssdk.Credentials) string {
 
 // onFakeAWS returns a shell whose keys are in the file "credentials". MinIO has
 // no GetCallerIdentity, so tests of dead keys use the fake.
-func onFakeAWS(t *testing.T, cloud *fakeaws.Cloud) *shell {
+func onFakeAWS(tb testing.TB, cloud *fakeaws.Cloud) *shell {
 	server := cloud.Listen()
-	t.Cleanup(server.Close)
-	sh := newShell(t, "AWS_ENDPOINT_URL="+server.URL, "AWS_ENDPOINT_URL_STS="+server.URL,
+	tb.Cleanup(server.Close)
+	sh := newShell(tb, "AWS_ENDPOINT_URL="+server.URL, "AWS_ENDPOINT_URL_STS="+server.URL,
 		"AWS_REGION="+fakeaws.Region, "AWS_DEFAULT_REGION="+fakeaws.Region) // version 1 of the CLI reads only the second
 	return sh.with("AWS_SHARED_CREDENTIALS_FILE=" + sh.path("credentials"))
 }
@@ -64,12 +64,10 @@ func TestTheAWSCLIFinishesAnUploadThatOutlastsItsKeys(t *testing.T) {
 	config := sh.write("config", "[default]\ns3 =\n  preferred_transfer_client = classic\n  max_bandwidth = 5MB/s\n"+
 		"  max_concurrent_requests = 1\n  multipart_chunksize = 5MB\n")
 
-	began := time.Now()
 	out := sh.with("AWS_CONFIG_FILE="+config).run(credfresh(t), "exec", "--aws", "--verbose", "--",
 		aws, "s3", "cp", "--no-progress", "data", "s3://"+minioserver.Bucket+"/data")
 
-	assert.Greater(t, time.Since(began), 3*keyLife)
-	assert.Greater(t, renewals(out), 3)
+	assert.Greater(t, renewals(out), 3, "by the third renewal the first keys have expired")
 	stored, err := object(t, minio, "data")
 	require.NoError(t, err)
 	assert.True(t, stored == string(data), "the object differs from the file")

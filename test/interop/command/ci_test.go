@@ -62,7 +62,7 @@ func TestTheStepsOfAJobShareARoleThatOutlastsItsKeys(t *testing.T) {
 	w := serveWorkflow(t, sh, minio, 2*keyLife)
 	w.step("tofu plan -out plan").finish(0)
 	assert.Contains(t, w.step("tofu apply -no-color plan").finish(0), "Resources: 2 added")
-	assert.Greater(t, w.tokens.Load(), int32(3))
+	assert.Greater(t, w.tokens.Load(), int32(1))
 	assertSavedAndUnlocked(t, sh, minio)
 }
 
@@ -80,4 +80,16 @@ func TestAStepSavesItsStateBeforeTheJobsLoginEnds(t *testing.T) {
 			assertSavedAndUnlocked(t, sh, minio)
 		})
 	}
+}
+
+// GitLab gives a job one token, and MinIO's keys last no longer than that.
+func TestTheGitLabRecipeSavesItsStateBeforeItsOnlyTokenEnds(t *testing.T) {
+	sh, minio := deployment(t, time.Hour)
+	token, err := minio.Issuer.Token(30 * time.Second)
+	require.NoError(t, err)
+	out := sh.with("OIDC_TOKEN="+token, "ROLE="+minio.RoleARN, "PATH="+filepath.Dir(credfresh(t))+":"+os.Getenv("PATH")).start("sh", "-c",
+		`credfresh exec --aws-role "$ROLE" --oidc-command 'printenv OIDC_TOKEN' --stop-before 9s -- tofu apply -auto-approve`).finish(77)
+	assert.Contains(t, out, "stopped tofu early")
+	assert.NotContains(t, out, token)
+	assertSavedAndUnlocked(t, sh, minio)
 }

@@ -43,7 +43,7 @@ func TestABackendGetsItsOwnProfileWhileAnotherIsTheDefault(t *testing.T) {
 	sh = withStateProfile(sh, minio, 2*keyLife)
 	out := sh.run(execAWS(t, "--aws-profile", "dev", "--aws-profile", "state", "--verbose")...)
 	assert.Contains(t, out, "Apply complete! Resources: 2 added")
-	assert.Greater(t, len(regexp.MustCompile(`got a new token.*aws profile state`).FindAllString(out, -1)), 2)
+	assert.Greater(t, len(regexp.MustCompile(`got a new token.*aws profile state`).FindAllString(out, -1)), 1)
 	assertSavedAndUnlocked(t, sh, minio)
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // providerMirror returns the folder that holds the real providers. They take
-// 1.7 GB, so their tests run only on request.
+// 1.8 GB, so their tests run only on request.
 func providerMirror(t *testing.T) string {
 	mirror := os.Getenv("CREDFRESH_TEST_PROVIDERS")
 	if mirror == "" {

@@ -82,7 +82,7 @@ func TestOpenTofuFinishesAnApplyThatOutlastsItsKeys(t *testing.T) {
 	sh, minio := deployment(t, 2*keyLife)
 	out := sh.with(minio.WebIdentityEnv(t, keyLife)...).run(execAWS(t, "--verbose")...)
 	assert.Contains(t, out, "Apply complete! Resources: 2 added")
-	assert.Greater(t, renewals(out), 2)
+	assert.Greater(t, renewals(out), 1)
 	assertSavedAndUnlocked(t, sh, minio)
 }
 

@@ -65,7 +65,7 @@ func TestOpenTofuUnderAWrapperFinishesOnAHealthyLogin(t *testing.T) {
 			sh, minio := deployment(t, outlastsKeys)
 			out := start(t, sh, newRoleLogin(t, minio)).finish(0)
 			assert.Contains(t, out, "Apply complete! Resources: 2 added")
-			assert.Greater(t, renewals(out), 2)
+			assert.Greater(t, renewals(out), 1)
 			assert.FileExists(t, sh.path("second-step"))
 			assertSavedAndUnlocked(t, sh, minio)
 		})

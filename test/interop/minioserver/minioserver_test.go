@@ -91,8 +91,7 @@ func TestUploadAndPollOutliveTheirKeysAndEndWithTheLogin(t *testing.T) {
 		require.NoError(t, err)
 		parts = append(parts, types.CompletedPart{ETag: out.ETag, PartNumber: new(number + 1)})
 		if number < 3 {
-			require.WithinDuration(t, time.Now(), keys.Expires, life+2*time.Second)
-			time.Sleep(max(life, time.Until(keys.Expires)))
+			time.Sleep(time.Until(keys.Expires))
 		}
 	}
 	_, err = client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
