@@ -18,6 +18,7 @@ const (
 	transportOverPeer = 0.7
 	sdkOverPlain      = 1.03
 	policyOverEmpty   = 1.05
+	grpcOverPeer      = 1.05
 	bytesPerRenewer   = 1024
 	noTarget          = 0
 )
@@ -44,6 +45,7 @@ func Real(r realtime.Results) string {
 	s.duel("An azcore call", r.Azure, noTarget)
 	s.duel("An azcore call, against one with an empty policy", r.AzureOverEmptyPolicy, policyOverEmpty)
 	s.duel("An azcore call, without `Policy`", r.AzureNoPolicy, sdkOverPlain)
+	s.duel("A unary gRPC call, against `oauth.TokenSource`", r.GRPC, grpcOverPeer)
 
 	s.heading("Many Renewers")
 	s.fleets(r)

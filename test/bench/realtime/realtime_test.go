@@ -25,6 +25,12 @@ func TestTransportAllocatesLessThanOAuth2s(t *testing.T) {
 	assert.Less(t, duel.Ours.Allocs, duel.Peer.Allocs-0.5)
 }
 
+func TestUnaryCallAllocatesAboutAsMuchAsGRPCsOwn(t *testing.T) {
+	duel, err := realtime.UnaryCall(0)
+	require.NoError(t, err)
+	assert.InEpsilon(t, duel.Peer.Allocs, duel.Ours.Allocs, 0.1)
+}
+
 func TestRenewersAtRestTakeAtMost1KiBAndNoGoroutine(t *testing.T) {
 	fleet, err := realtime.RunFleet(5000, 0)
 	require.NoError(t, err)

@@ -19,8 +19,8 @@ type Duel struct {
 	Control    Timing // a second copy of the peer, which shows the noise
 }
 
-func duel(length time.Duration, ours, peer, control contender) (Duel, error) {
-	timings, err := race(length, shortTurn, ours, peer, control)
+func duel(length, turn time.Duration, ours, peer, control contender) (Duel, error) {
+	timings, err := race(length, turn, ours, peer, control)
 	if err != nil {
 		return Duel{}, err
 	}
@@ -48,7 +48,7 @@ func Transport(length time.Duration) (Duel, error) {
 	c, base := cloud.New(cloud.Script{JWT: true}), sink{&http.Response{StatusCode: http.StatusOK, Body: http.NoBody}}
 	renewer := library.NewRenewer(c)
 	defer renewer.Close()
-	return duel(length,
+	return duel(length, shortTurn,
 		send("`Transport`", &tokensource.Transport{Renewer: renewer, Base: base}),
 		send("`oauth2.Transport`", &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}),
 		send("control", &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}))
@@ -83,5 +83,5 @@ func SDKCall(length time.Duration, ours, plain library.Library) (_ Duel, err err
 			return err
 		}})
 	}
-	return duel(length, contenders[0], contenders[1], contenders[2])
+	return duel(length, shortTurn, contenders[0], contenders[1], contenders[2])
 }
