@@ -32,10 +32,12 @@ func TestUnaryCallAllocatesAboutAsMuchAsGRPCsOwn(t *testing.T) {
 }
 
 func TestRenewersAtRestTakeAtMost1KiBAndNoGoroutine(t *testing.T) {
-	fleet, err := realtime.RunFleet(5000, 0)
+	fleets, err := realtime.Fleets(3, [2]int{100, 5000}, 0) // the median, since the first also grows the runtime's own pools
 	require.NoError(t, err)
+	fleet := fleets[1]
+	t.Logf("%.0f bytes each", fleet.BytesEach)
 	assert.Positive(t, fleet.BytesEach)
 	assert.LessOrEqual(t, fleet.BytesEach, 1024.0)
-	assert.LessOrEqual(t, fleet.Goroutines, 0) // fewer, if one of an earlier test has ended meanwhile
+	assert.Zero(t, fleet.Goroutines)
 	assert.Positive(t, fleet.MedianLate)
 }
