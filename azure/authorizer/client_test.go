@@ -71,8 +71,8 @@ func compare(t *testing.T, ours, plain check) {
 		"Wrap":  {func(w *world) auth.Authorizer { return w.wrap(w.plain()) }, ours},
 		"plain": {(*world).plain, plain},
 	} {
-		for suffix, tenants := range map[string][]string{"": nil, " with auxiliary tenants": {"second", "third"}} {
-			t.Run(name+suffix, func(t *testing.T) {
+		for count, tenants := range map[string][]string{"one tenant": nil, "three tenants": {"second", "third"}} {
+			t.Run(name+"/"+count, func(t *testing.T) {
 				inWorld(t, func(t *testing.T, w *world) {
 					w.tenants = tenants
 					c := w.client(kind.build(w))

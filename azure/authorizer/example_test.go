@@ -40,16 +40,16 @@ func Example() {
 		Environment: *env, Api: env.ResourceManager, TenantId: "tenant", ClientId: "app", ClientSecret: "secret",
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	renewed, err := authorizer.Wrap(login)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer renewed.Close()
 	c, err := resourcemanager.NewClient(env.ResourceManager, "subscriptions", "2022-12-01")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	authorizer.Configure(c, renewed)
 
@@ -58,11 +58,11 @@ func Example() {
 			HttpMethod: http.MethodGet, Path: "/subscriptions", ContentType: "application/json", ExpectedStatusCodes: []int{http.StatusOK},
 		})
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		resp, err := req.Execute(ctx)
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(resp.Status, "with refusals so far:", api.Refusals())
 		issuer.Revoke()
@@ -76,22 +76,22 @@ func Example() {
 func ExampleNew() {
 	config, err := azure.ConfigFromEnv()
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	cred, err := azure.NewCredential(config)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer cred.Close()
 
 	api := environments.AzurePublic().ResourceManager
 	renewed, err := authorizer.New(cred, api, config.AuxiliaryTenants...)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	c, err := resourcemanager.NewClient(api, "subscriptions", "2022-12-01")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	authorizer.Configure(c, renewed)
 }
