@@ -30,7 +30,6 @@ type Renewer[T any] struct {
 	machine    machine[T]
 	running    *runningFetch
 	timer      *time.Timer
-	timerAt    time.Time
 	delivery   *deliveryRun  // nil unless events are on their way
 	wallOffset time.Duration // zero, except where a test moves the wall clock alone
 }

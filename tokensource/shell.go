@@ -15,6 +15,7 @@ func (r *Renewer[T]) step(input func(now lifetime.Instant)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m, now := &r.machine, lifetime.Now().Jump(r.wallOffset)
+	timerAt := m.wakeAt
 	if r.seat != nil {
 		r.hearFromGroup(now)
 	}
@@ -22,7 +23,9 @@ func (r *Renewer[T]) step(input func(now lifetime.Instant)) {
 
 	work := m.takeWork()
 	r.publish()
-	r.setTimer(m.wakeAt)
+	if !m.wakeAt.Equal(timerAt) {
+		r.setTimer(m.wakeAt)
+	}
 	if r.seat != nil {
 		r.tellGroup(work)
 	} else if work.startFetch {
@@ -49,7 +52,6 @@ func (r *Renewer[T]) publish() {
 
 func (r *Renewer[T]) setTimer(at time.Time) {
 	switch {
-	case at.Equal(r.timerAt):
 	case at.IsZero():
 		r.timer.Stop()
 	case r.timer == nil:
@@ -57,7 +59,6 @@ func (r *Renewer[T]) setTimer(at time.Time) {
 	default:
 		r.timer.Reset(time.Until(at))
 	}
-	r.timerAt = at
 }
 
 func (r *Renewer[T]) tick() { r.step(r.machine.timerFired) }
