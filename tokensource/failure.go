@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/redact"
@@ -43,6 +44,16 @@ func (f *failure) fatal() bool { return f.kind >= parentOutage }
 // lasts reports whether f still holds after a later outage. A failed handshake
 // does not, since any later reply shows that it is mended.
 func (f *failure) lasts() bool { return f.kind >= permanent && !f.tls }
+
+// particulars differ each time that one failure recurs: a request's ID, the time
+// of day, and the port that a connection came from.
+var particulars = regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|\d\d:\d\d:\d\d(\.\d+)?|:\d+->`)
+
+// repeats reports whether f says nothing that other does not.
+func (f *failure) repeats(other *failure) bool {
+	a, b := f.cause.Error(), other.cause.Error()
+	return a == b || particulars.ReplaceAllString(a, "") == particulars.ReplaceAllString(b, "")
+}
 
 var errPostponed = errors.New("the source returned the same token with a later expiry, which counts only with Leased or ExpiryAssumed")
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -212,6 +213,19 @@ func TestErrorKeepsTheFirstCause(t *testing.T) {
 		assert.ErrorIs(t, err, first)
 		assert.ErrorIs(t, err, last)
 		assert.ErrorContains(t, err, "proxy demands a login; later: connection refused")
+	})
+}
+
+func TestErrorTellsARecurringCauseOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		attempts := 0
+		w := worldOf(t, tokensource.Func[string](func(context.Context) (token, error) {
+			attempts++
+			return token{}, fmt.Errorf("busy. Trace ID: %08x-0000-4000-8000-00000000abcd Timestamp: %s, read tcp 10.0.0.1:%d->10.0.0.2:443",
+				attempts, time.Now().Format(time.DateTime), 40000+attempts)
+		}))
+		assert.Equal(t, 1, strings.Count(w.failure().Error(), "busy"))
+		assert.Greater(t, attempts, 1)
 	})
 }
 

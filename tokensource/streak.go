@@ -81,7 +81,7 @@ func (s *failureStreak) explainsRefusal(now time.Time) bool {
 func (s *failureStreak) cause() error {
 	err, told := s.first.cause, s.first
 	for _, f := range []*failure{s.lasting, s.last} {
-		if f != nil && f.cause.Error() != told.cause.Error() && f.cause.Error() != s.first.cause.Error() {
+		if f != nil && !f.repeats(told) && !f.repeats(s.first) {
 			err, told = fmt.Errorf("%w; later: %w", err, f.cause), f
 		}
 	}
