@@ -4,10 +4,13 @@ package googlesdk_test
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -111,6 +114,48 @@ func TestAnUploadIsReplayedWholeAfterARevocation(t *testing.T) {
 	require.NoError(t, w.Close())
 	assert.EqualValues(t, len(content), w.Attrs().Size)
 	assert.Equal(t, 1, cloud.Refusals())
+}
+
+// A resumable upload has a retry loop of its own for each chunk.
+func TestAChunkedUploadOutlivesARevocationAndStopsWithItsLogin(t *testing.T) {
+	t.Parallel()
+	const chunk = 256 << 10
+	cloud := fakegoogle.New(time.Hour).Listen(t)
+	var received atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		size, _ := io.Copy(io.Discard, req.Body) // a broken chunk shows in the total
+		if _, live := cloud.Admit(req.Header.Get("Authorization")); !live {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		w.Header().Set("Location", "http://"+req.Host+"/session")
+		if req.URL.Path != "/session" {
+			return
+		}
+		switch received.Add(size) {
+		case chunk:
+			cloud.RevokeTokens()
+		case 3 * chunk:
+			cloud.EndLogins()
+			cloud.RevokeTokens()
+		}
+		w.Header().Set("X-Http-Status-Code-Override", "308") // send the next chunk
+	}))
+	defer server.Close()
+	credential, err := google.NewCredential(google.Config{CredentialsJSON: cloud.User("ann").JSON()})
+	require.NoError(t, err)
+	defer credential.Close()
+	client, err := newStorageClient(t.Context(), credential, option.WithEndpoint(server.URL+"/storage/v1/"))
+	require.NoError(t, err)
+	defer client.Close()
+
+	w := client.Bucket("reports").Object("today").Retryer(storage.WithPolicy(storage.RetryAlways)).NewWriter(t.Context())
+	w.ChunkSize = chunk
+	_, err = w.Write(make([]byte, 5*chunk))
+	err = errors.Join(err, w.Close())
+	assert.True(t, tokensource.NeedsLogin(err), "%v", err)
+	assert.EqualValues(t, 3*chunk, received.Load())
+	assert.Equal(t, 2, cloud.Refusals())
 }
 
 type operations struct {
