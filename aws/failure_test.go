@@ -2,6 +2,7 @@ package aws_test
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -74,6 +75,25 @@ func TestIssuersFailureIsJudgedByItsStructure(t *testing.T) {
 				}))
 				_, err := aws.Default(w.options()...).Token(t.Context())
 				assert.Equal(t, c.want, kindOf(err), "%s, %+v: %v", action, c, err)
+			})
+		}
+	}
+}
+
+func TestEmptySuccessIsTransientAndLeavesTheLoginAlone(t *testing.T) {
+	logins := maps.Clone(issuers)
+	logins["CreateOAuth2Token"] = func(w *world) { w.consoleLogin(); time.Sleep(time.Hour) }
+	for action, login := range logins {
+		for _, body := range []string{"", "{}", "<a><" + action + "Result><Credentials/></" + action + "Result></a>"} {
+			virtually(t, func(t *testing.T, w *world) {
+				login(w)
+				source := aws.Default(w.options()...)
+				w.Handle(action, http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { _, _ = out.Write([]byte(body)) }))
+				for range 2 { // the second reads what the first left on disk
+					_, err := source.Token(t.Context())
+					assert.Equal(t, "transient", kindOf(err), "%s, %q: %v", action, body, err)
+				}
+				assert.GreaterOrEqual(t, len(w.Requests(action)), 2, action)
 			})
 		}
 	}

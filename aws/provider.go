@@ -53,6 +53,9 @@ func retrieve(ctx context.Context, p awssdk.CredentialsProvider, hint string) (t
 }
 
 func tokenOf(creds awssdk.Credentials, hint string) (token, error) {
+	if !creds.HasKeys() && fromMachine(creds.Source) {
+		return token{}, errEmptyReply
+	}
 	if !creds.HasKeys() {
 		return token{}, tokensource.Permanent(errors.New("the provider returned no access key ID or no secret access key"))
 	}

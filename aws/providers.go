@@ -20,7 +20,7 @@ import (
 // options for them run last, and so win.
 func (c *chain) configureProviders(o *config.LoadOptions) {
 	o.CredentialsCacheOptions = nil
-	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse)
+	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse, refuseEmptyReply)
 	o.HTTPClient, o.RetryMaxAttempts = withoutRedirects(o.HTTPClient), 0
 	users := o.AssumeRoleCredentialOptions
 	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {

@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -27,6 +28,7 @@ const roleDuration = time.Hour
 func AssumeRole(cfg awssdk.Config, parent *tokensource.Renewer[Keys], roleARN string, optFns ...func(*stscreds.AssumeRoleOptions)) tokensource.Source[Keys] {
 	Configure(&cfg, parent)
 	cfg.Retryer, cfg.RetryMaxAttempts = newFetchRetryer(cfg.Retryer, cfg.RetryMaxAttempts), 0
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), refuseEmptyReply)
 	cfg.HTTPClient = withoutRedirects(cfg.HTTPClient)
 	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), roleARN, func(o *stscreds.AssumeRoleOptions) {
 		for _, apply := range optFns {
