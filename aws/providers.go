@@ -19,7 +19,8 @@ import (
 // configureProviders fits the SDK's providers to being used by a fetch. The user's own
 // options for them run last, and so win.
 func (c *chain) configureProviders(o *config.LoadOptions) {
-	o.CredentialsCacheOptions = nil
+	// A cache takes its window off the expiry, and older SDKs give the container's 5 minutes.
+	o.CredentialsCacheOptions = func(cache *awssdk.CredentialsCacheOptions) { cache.ExpiryWindow = 0 }
 	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse, refuseEmptyReply)
 	o.HTTPClient, o.RetryMaxAttempts = withoutRedirects(o.HTTPClient), 0
 	users := o.AssumeRoleCredentialOptions
