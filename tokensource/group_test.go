@@ -267,3 +267,23 @@ func TestGroupLimitsItsSourcesWarningsToo(t *testing.T) {
 		assert.Contains(t, log.lines()[1], "other_warnings=99")
 	})
 }
+
+func TestKeyThatStillFailsDoesNotHideTheIssuersReturn(t *testing.T) {
+	for name, bad := range map[string]script{
+		"its login has ended": {Err: &tokensource.ExpiredTokenError{}},
+		"it gets a 503":       {Err: errUnavailable},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			g := newTenants(t, script{})
+			together(20, func(key int) { assert.NoError(t, g.call(key)) })
+			g.tenant(20).SetScript(bad)
+			g.issuer.Outage(39*time.Minute, 3*time.Minute)
+			for ; time.Since(g.start) < 44*time.Minute; pass(time.Second) {
+				require.Error(t, g.call(20))
+			}
+			for key := range 20 {
+				require.Greater(t, time.Until(g.Renewer(key).Status().Expiry), 55*time.Minute, "key %d", key)
+			}
+		})
+	}
+}

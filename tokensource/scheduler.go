@@ -23,6 +23,7 @@ type scheduler struct {
 	running int
 	retries map[*pendingFetch]struct{} // those of the running fetches whose last one failed
 	breaker breaker
+	probed  priority    // of the last probe
 	timer   *time.Timer // for the next probe
 }
 
@@ -39,6 +40,14 @@ const (
 
 func (p priority) retry() bool   { return p == awaitedRetry || p == backgroundRetry }
 func (p priority) awaited() bool { return p <= awaitedRetry }
+
+// background returns the like of p for a fetch that no caller waits for.
+func (p priority) background() priority {
+	if p.retry() {
+		return backgroundRetry
+	}
+	return backgroundFirstTry
+}
 
 // A seat is one member's place in a scheduler. A Renewer with no Group has a nil one.
 type seat struct {
@@ -66,6 +75,7 @@ func newScheduler(s *settings) *scheduler {
 		active:     map[*seat]struct{}{},
 		retries:    map[*pendingFetch]struct{}{},
 		breaker:    breaker{maxFetches: s.maxFetches, jitter: s.backoffJitter},
+		probed:     backgroundRetry,
 	}
 }
 
@@ -220,8 +230,7 @@ func (g *scheduler) nextProbe() *seat {
 		return nil
 	}
 	for _, p := range []priority{awaitedFirstTry, backgroundFirstTry, awaitedRetry, backgroundRetry} {
-		queue := &g.queues[p]
-		if queue.Len() == 0 || !g.hasRoomFor(p) {
+		if g.queues[p].Len() == 0 || !g.hasRoomFor(p) {
 			continue
 		}
 		awaited := p.awaited() || g.queues[awaitedRetry].Len() > 0
@@ -229,12 +238,17 @@ func (g *scheduler) nextProbe() *seat {
 			g.dispatchAfter(wait)
 			return nil
 		}
+		// A key that has callers may be failing for reasons of its own, so the others take turns with it.
+		if g.probed.awaited() && g.queues[p.background()].Len() > 0 {
+			p = p.background()
+		}
+		g.probed = p
 		g.breaker.probed(time.Now(), p.retry())
 		if p.retry() {
-			return queue.Front().Value.(*seat)
+			return g.queues[p].Front().Value.(*seat)
 		}
 		// The keys that failed may be a run of bad ones, so look at the far end.
-		return queue.Back().Value.(*seat)
+		return g.queues[p].Back().Value.(*seat)
 	}
 	return nil
 }
