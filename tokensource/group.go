@@ -43,6 +43,10 @@ type groupEntry[T any] struct{ renewer func() *Renewer[T] }
 // member. It does no I/O. A member's Source must not call a member of the same
 // Group, since it could wait for a place that it holds itself.
 //
+// source is called again for a key that was dropped, and a caller may still be
+// using the old member. So keep what must not be lost or used twice, such as a
+// rotating refresh token, outside the Source that it makes.
+//
 // opts apply to each member. A member's name ends in fmt.Sprint(key), so a key
 // must hold no secret.
 func NewGroup[K comparable, T any](source func(K) Source[T], opts ...Option) *Group[K, T] {
@@ -71,7 +75,14 @@ func (g *Group[K, T]) add(key K) *groupEntry[T] {
 	if entry == nil {
 		worked := g.worked[key]
 		entry = &groupEntry[T]{}
-		entry.renewer = sync.OnceValue(func() *Renewer[T] { return g.newMember(key, entry, worked) })
+		entry.renewer = sync.OnceValue(func() (r *Renewer[T]) {
+			defer func() {
+				if r == nil { // source panicked, which the entry would repeat for good
+					g.remove(key, entry, worked)
+				}
+			}()
+			return g.newMember(key, entry, worked)
+		})
 		g.members[key] = entry
 	}
 	return entry

@@ -287,3 +287,17 @@ func TestKeyThatStillFailsDoesNotHideTheIssuersReturn(t *testing.T) {
 		})
 	}
 }
+
+func TestKeyWhoseSourceCouldNotBeMadeIsTriedAgain(t *testing.T) {
+	broken := true
+	g := tokensource.NewGroup(func(string) tokensource.Source[string] {
+		if broken {
+			panic("no such tenant yet")
+		}
+		return tokentest.NewIssuer(script{})
+	})
+	defer g.Close()
+	require.PanicsWithValue(t, "no such tenant yet", func() { g.Renewer("a") })
+	broken = false
+	require.NotPanics(t, func() { assert.NoError(t, g.Renewer("a").Do(t.Context(), accept)) })
+}
