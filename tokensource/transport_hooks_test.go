@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,6 +36,20 @@ func TestAuthorizePutsTheTokenAnywhereOnACopy(t *testing.T) {
 		assert.NotContains(t, causes(t, err), w.token().Value)
 		assert.Equal(t, "page=2", req.URL.RawQuery)
 	})
+}
+
+func TestBasesErrorDoesNotShowATokenThatTheURLHasEscaped(t *testing.T) {
+	for name, authorize := range map[string]func(*http.Request, string){
+		"query": func(req *http.Request, token string) { req.URL.RawQuery = url.Values{"auth": {token}}.Encode() },
+		"path":  func(req *http.Request, token string) { req.URL.Path += token },
+	} {
+		_, err := (&tokensource.Transport{
+			Renewer:   worldOf(t, always(token{Value: "open sesame/now=="}, nil)).Renewer,
+			Authorize: authorize,
+			Base:      roundTripper(func(out *http.Request) (*http.Response, error) { return nil, fmt.Errorf("cannot reach %s", out.URL) }),
+		}).RoundTrip(httptest.NewRequest(http.MethodGet, "https://api.test/", nil))
+		assert.NotContains(t, causes(t, err), "sesame", name)
+	}
 }
 
 func TestGuardsHoldForAnyAuthorize(t *testing.T) {
