@@ -13,7 +13,7 @@ import (
 // Derive returns a Source of tokens that are made with parent's and die with
 // them, such as a presigned password or a Vault secret.
 //
-// derive runs under parent's [Renewer.Do], so it may mark an error [Refused].
+// derive may mark an error [Refused], as under parent's [Renewer.Do].
 // Its token's expiry is capped at the parent token's, unless that is assumed,
 // and a token that is capped by a lease is Leased. If the parent's renewal is
 // under way, derive waits up to 5 seconds for the new token.
@@ -50,15 +50,17 @@ func (s *derivedSource[P, T]) Token(ctx context.Context) (token Token[T], err er
 	if err != nil {
 		return token, err
 	}
-	err = s.parent.Do(ctx, func(ctx context.Context, from Token[P]) (err error) {
-		if token, err = s.derive(ctx, from); err != nil {
-			return redact.Error(err, from.secrets()...)
+	call, err := s.parent.Begin(ctx)
+	for again := err == nil; again; {
+		from := call.Token()
+		if token, err = s.derive(ctx, from); err == nil {
+			token = s.capExpiry(ctx, token, from)
+			token.Cached = token.Cached || atHand
+			s.last.Store(&derivation[P, T]{from, token})
+			return token, nil // with no Report: signing asks no server, so it cannot outweigh a refusal
 		}
-		token = s.capExpiry(ctx, token, from)
-		token.Cached = token.Cached || atHand
-		s.last.Store(&derivation[P, T]{from, token})
-		return nil
-	})
+		again, err = call.Report(ctx, redact.Error(err, from.secrets()...))
+	}
 	return token, err
 }
 

@@ -204,6 +204,18 @@ func TestChildWithAGraceWaitsForItsParentsLogin(t *testing.T) {
 	})
 }
 
+func TestDerivingDoesNotRestoreAParentsSpentGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		parent := newWorld(t, script{}, tenMinutesGrace)
+		require.NoError(t, parent.call())
+		parent.issuer.Revoke()
+		parent.issuer.LogOut()
+		require.Equal(t, 10*time.Minute, timed(func() { expired(t, parent.call()) }))
+		signed(t, parent).token()
+		assert.Zero(t, timed(func() { expired(t, parent.call()) }))
+	})
+}
+
 func TestDerivesErrorDoesNotShowTheParentToken(t *testing.T) {
 	parent := worldOf(t, always(token{Value: plainSecret}, nil))
 	child := worldOf(t, tokensource.Derive(parent.Renewer, func(_ context.Context, from token) (token, error) {
