@@ -71,6 +71,7 @@ func issuerError(action string, err error) error {
 	}
 	resp := &http.Response{StatusCode: reply.StatusCode, Header: http.Header{}}
 	text := fmt.Sprintf("%s: Vault answered %d: %s", action, reply.StatusCode, strings.Join(reply.Errors, "; "))
+	text = strings.Join(strings.Fields(text), " ") // one of Vault's errors may be a list itself
 	if reply.RawError {
 		resp.Header.Set("Content-Type", "text/html")
 		text = fmt.Sprintf("%s: something other than Vault answered %d", action, reply.StatusCode)

@@ -3,6 +3,7 @@ package vault
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -33,22 +34,28 @@ func (s *loginSource) Token(ctx context.Context) (tokensource.Token[string], err
 	return current.token(), nil
 }
 
-// extend returns nil if there is no token that Vault will extend.
+// extend returns l as it stands afterwards, or nil if it is of no more use. A
+// token that works is kept, since each login makes every [Secret] create a user.
 func (s *loginSource) extend(ctx context.Context, l *lease[string]) (*lease[string], error) {
 	if l == nil {
 		return nil, nil
 	}
-	asked := time.Now()
-	reply, err := s.credential.clientWith(l.value).Auth().Token().RenewSelfWithContext(ctx, 0)
-	if err != nil {
-		if err = issuerError("extending the token", err); !tokensource.IsFatal(err) {
-			return nil, err
-		}
+	client, asked := s.credential.clientWith(l.value), time.Now()
+	reply, err := client.Auth().Token().RenewSelfWithContext(ctx, 0)
+	switch status := statusOf(err); {
+	case err == nil && reply != nil && reply.Auth != nil:
+		return l.extended(asked, reply.Auth.LeaseDuration), nil
+	case err == nil, status == http.StatusBadRequest:
+		return l, nil // it cannot be extended, and works until it expires
+	case status == http.StatusForbidden && markDeadToken(ctx, client, err) == err: //nolint:errorlint // unchanged is unmarked
+		return l, nil // its policy forbids it
+	case status == http.StatusInternalServerError && l.nearItsEnd():
+		return l, nil // Vault answers so for good once the user's policies have changed
 	}
-	if err != nil || reply == nil || reply.Auth == nil {
-		return nil, nil
+	if err = issuerError("extending the token", err); !tokensource.IsFatal(err) {
+		return nil, err
 	}
-	return l.extended(asked, reply.Auth.LeaseDuration), nil
+	return nil, nil
 }
 
 func (s *loginSource) logIn(ctx context.Context) (*lease[string], error) {

@@ -23,6 +23,9 @@ import (
 // after a new login, when Vault says that the lease is gone, or when under half
 // of its TTL is left and Vault will not extend it. An outage causes no read.
 //
+// Leave the token its default policy. One that may neither renew nor look up
+// itself passes for dead, so each refusal of the secret costs a login and a read.
+//
 // A secret with no lease is read again every 5 minutes.
 func Secret[T any](c *Credential, path string) tokensource.Source[T] {
 	s := &secretSource[T]{credential: c, path: path}

@@ -72,6 +72,12 @@ func TestLoginsFailureIsJudgedByItsStatus(t *testing.T) {
 	}
 }
 
+func TestErrorTakesOneLine(t *testing.T) {
+	v, cred := newCredential()
+	v.fail("auth/approle/login", http.StatusBadRequest, "1 error occurred:\n\t* no such role\n\n")
+	assert.EqualError(t, cred.Do(t.Context(), read), "vault token: cannot get a token: logging in: Vault answered 400: 1 error occurred: * no such role")
+}
+
 func TestLastExtensionIsKeptWhenTheLoginHasEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v, client := newFake()
@@ -173,4 +179,41 @@ func ExampleSecret() {
 	}
 	fmt.Println(user.Value.Username, user.Leased)
 	// Output: user-1 true
+}
+
+var noExtension = []fault{{400, "batch tokens cannot be renewed"}, {403, "permission denied"}, {500, "policies have changed, not renewing"}}
+
+func TestTokenThatCannotBeExtendedCreatesNoFloodOfUsers(t *testing.T) {
+	for _, f := range noExtension {
+		synctest.Test(t, func(t *testing.T) {
+			v, cred := newCredential()
+			v.fail("auth/token/renew-self", f.status, f.text)
+			users := tokensource.New(vault.Secret[user](cred, "database/creds/app"), quiet)
+			for began := time.Now(); time.Since(began) < 5*time.Minute; time.Sleep(10 * time.Second) {
+				_ = users.Do(t.Context(), func(context.Context, tokensource.Token[user]) error {
+					return tokensource.MaybeRefused(assert.AnError) // a database that refuses everybody
+				})
+			}
+			_, created := v.counts()
+			assert.Equal(t, 1, created, f.text)
+		})
+	}
+}
+
+func TestTokenThatCannotBeExtendedIsReplacedInTime(t *testing.T) {
+	for _, f := range noExtension {
+		synctest.Test(t, func(t *testing.T) {
+			v, cred := newCredential()
+			v.fail("auth/token/renew-self", f.status, f.text)
+			for range 20 {
+				require.NoError(t, cred.Do(t.Context(), read))
+				require.Greater(t, time.Until(cred.Renewer().Status().Expiry), 15*time.Minute, f.text)
+				time.Sleep(7 * time.Minute)
+			}
+			logins, _ := v.counts()
+			v.revoke(fmt.Sprint("token-", logins))
+			v.fail("auth/token/renew-self", 0, "") // Vault checks the token first
+			assert.NoError(t, cred.Do(t.Context(), read), f.text)
+		})
+	}
 }
