@@ -17,7 +17,9 @@ import (
 )
 
 // A Provider is both a client's StreamingCredentialsProvider and its hook. Give
-// it to the client as both: only a hook learns that a login was refused.
+// it to the client as both: only a hook learns that a login was refused. A
+// cluster's own hooks see no login, so add it to each node in
+// [redis.ClusterClient.OnNewNode].
 type Provider interface {
 	auth.StreamingCredentialsProvider
 	redis.Hook
