@@ -210,9 +210,9 @@ func TestDerivingDoesNotRestoreAParentsSpentGrace(t *testing.T) {
 		require.NoError(t, parent.call())
 		parent.issuer.Revoke()
 		parent.issuer.LogOut()
-		require.Equal(t, 10*time.Minute, timed(func() { expired(t, parent.call()) }))
+		require.Equal(t, 10*time.Minute, timed(func() { assert.ErrorIs(t, parent.call(), tokensource.ErrExpiredToken) }))
 		signed(t, parent).token()
-		assert.Zero(t, timed(func() { expired(t, parent.call()) }))
+		assert.Zero(t, timed(func() { assert.ErrorIs(t, parent.call(), tokensource.ErrExpiredToken) }))
 	})
 }
 

@@ -183,7 +183,7 @@ func ExampleTransport() {
 	for range 2 {
 		resp, err := client.Get(server.URL)
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		_ = resp.Body.Close()
 		fmt.Println(resp.Status)

@@ -175,7 +175,7 @@ func ExampleSecret() {
 	defer users.Close()
 	user, err := users.Token(context.Background())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(user.Value.Username, user.Leased)
 	// Output: user-1 true
