@@ -23,6 +23,7 @@ type breaker struct {
 	maxFetches int
 	jitter     float64
 	successes  uint64
+	backAt     time.Time // when the last outage ended
 
 	// Any success resets the rest.
 	failedKeys  int            // how many have failed
@@ -44,7 +45,10 @@ type failureRecord struct {
 func (b *breaker) record(key *failureRecord, f *failure, members int, now time.Time) {
 	wasHealthy := !key.failing
 	if key.failing = f != nil; f == nil {
-		*b = breaker{maxFetches: b.maxFetches, jitter: b.jitter, successes: b.successes + 1}
+		if b.outage != nil {
+			b.backAt = now
+		}
+		*b = breaker{maxFetches: b.maxFetches, jitter: b.jitter, successes: b.successes + 1, backAt: b.backAt}
 		return
 	}
 	if f.kind != transient && f.kind != parentOutage {

@@ -148,7 +148,7 @@ func (r *Renewer[T]) hearFromGroup(now lifetime.Instant) {
 	if r.seat.scheduler.closed.Load() {
 		m.close(now)
 	} else if m.fetch != nil && !m.fetch.running {
-		m.blockedBy = r.seat.blockedBy()
+		m.blockedBy, m.fetch.issuerBackAt = r.seat.blockedBy()
 	}
 }
 

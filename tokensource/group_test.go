@@ -301,3 +301,18 @@ func TestKeyWhoseSourceCouldNotBeMadeIsTriedAgain(t *testing.T) {
 	broken = false
 	require.NotPanics(t, func() { assert.NoError(t, g.Renewer("a").Do(t.Context(), accept)) })
 }
+
+func TestBacklogAfterAnOutageCostsNoRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newTenants(t, script{Latency: time.Second}, tokensource.WithMaxFetches(2))
+		together(40, func(key int) { assert.NoError(t, g.call(key)) })
+		back := time.Now().Add(65 * time.Minute)
+		g.issuer.Outage(0, time.Until(back))
+		pass(63 * time.Minute)
+		together(40, func(key int) { assert.True(t, tokensource.IsOutage(g.call(key))) })
+		pass(time.Until(back))
+		require.NoError(t, g.call(40), "the Group sees that the issuer is back")
+		pass(5 * time.Second) // the gap after the last probe that failed
+		together(40, func(key int) { assert.NoError(t, g.call(key)) })
+	})
+}

@@ -14,6 +14,8 @@ type pendingFetch struct {
 	overdueAt time.Time
 	running   bool
 
+	issuerBackAt time.Time // when the Group's last outage ended
+
 	forRefusal       bool // a refusal caused it
 	awaited          bool // a caller has waited for it
 	awaitedByRefusal bool

@@ -201,6 +201,8 @@ func (m *machine[T]) waitForFetch(w *waiter[T], now lifetime.Instant) {
 		m.remind(w, limit, now)
 	case s == nil, f.running && !s.last.timedOut && (w.causedFetch || !m.gaveUp()):
 		return // the fetch timeout bounds the wait
+	case !f.running && s.last.kind == transient && !s.last.timedOut && !f.issuerBackAt.Before(m.fetchedAt):
+		return // the outage that the last fetch met is over, so this one only awaits its turn
 	default:
 		// This retry is queued, or the last fetch hung, or callers are already
 		// getting errors. So wait at most 5 seconds for it.

@@ -133,15 +133,16 @@ func (g *scheduler) dequeue(s *seat) {
 	}
 }
 
-// blockedBy returns the outage that keeps the member's fetch in the queue, or nil.
-func (s *seat) blockedBy() *failureStreak {
+// blockedBy returns the outage that keeps the member's fetch in the queue, or
+// nil, and when the last one ended.
+func (s *seat) blockedBy() (outage *failureStreak, backAt time.Time) {
 	g := s.scheduler
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if s.queued == nil {
-		return nil
+		return nil, g.breaker.backAt
 	}
-	return g.breaker.outage
+	return g.breaker.outage, g.breaker.backAt
 }
 
 // reachedIssuer reports whether any member's fetch has ever succeeded.
