@@ -123,5 +123,8 @@ func span(ns float64) string {
 		}
 		ns /= 1000
 	}
+	if ns >= 999.5 {
+		return fmt.Sprintf("%.0f s", ns)
+	}
 	return fmt.Sprintf("%.3g s", ns)
 }
