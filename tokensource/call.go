@@ -28,15 +28,25 @@ type Call[T any] struct {
 	renewer      *Renewer[T]
 	token        *cachedToken[T]
 	refusalsSeen uint32 // when this attempt began
-	replays      uint8
-	lastAttempt  bool
+	attempt      attempt
 }
+
+// An attempt says how many replays a Call has left. Call has only four fields
+// so that the compiler keeps it in registers.
+type attempt uint8
+
+const (
+	firstAttempt attempt = iota
+	atHandReplay         // with a token that was at hand, so a replacement can follow
+	lastAttempt
+)
 
 // Begin starts a Call. It waits and fails as [Renewer.Token] does. On a cached
 // token it allocates nothing, and nor do Token and a Report of nil.
 func (r *Renewer[T]) Begin(ctx context.Context) (Call[T], error) {
+	now := time.Now()
 	token := r.fresh.Load()
-	if token == nil || !token.plan.Renew.After(time.Now()) {
+	if token == nil || !token.plan.Renew.WallAfter(now) {
 		var err error
 		if token, err = r.slowToken(ctx); err != nil {
 			return Call[T]{}, err
@@ -75,7 +85,7 @@ func (c *Call[T]) Token() Token[T] {
 //
 // A refusal comes back with the token masked, and is no refusal to an outer Call.
 func (c *Call[T]) Report(ctx context.Context, result error) (again bool, err error) {
-	if result == nil && c.replays == 0 && c.renewer != nil && c.renewer.knownGood.Load() {
+	if result == nil && c.attempt == firstAttempt && c.renewer != nil && c.renewer.knownGood.Load() {
 		return false, nil
 	}
 	return c.report(ctx, result)
@@ -88,7 +98,7 @@ func (c *Call[T]) report(ctx context.Context, result error) (again bool, err err
 		return false, result
 	case result == nil:
 		r.step(func(now lifetime.Instant) { r.machine.serverAccepted(now, c.refusalsSeen) })
-		c.replays, c.lastAttempt = 0, false
+		c.attempt = firstAttempt
 		return false, nil
 	case refusal == nil:
 		return false, result
@@ -98,14 +108,14 @@ func (c *Call[T]) report(ctx context.Context, result error) (again bool, err err
 	result = reported(result, refusal, old.secrets())
 	r.step(func(now lifetime.Instant) {
 		if !now.Before(c.token.plan.Cutoff) && ctx.Err() == nil {
-			c.replays, c.lastAttempt = 0, false
+			c.attempt = firstAttempt
 		}
 		r.machine.serverRefused(now, old, result, refusal.certain)
-		if c.lastAttempt {
+		if c.attempt == lastAttempt {
 			r.machine.replacementRefused()
 		}
 	})
-	if c.lastAttempt {
+	if c.attempt == lastAttempt {
 		r.currentDelivery().wait(ctx, longestDeliveryWait)
 		return false, c.refusedAgain(result, refusal.certain)
 	}
@@ -119,8 +129,9 @@ func (c *Call[T]) report(ctx context.Context, result error) (again bool, err err
 		return false, cmp.Or(err, result)
 	}
 	c.token, c.refusalsSeen = next, r.refusals.Load()
-	c.replays++
-	c.lastAttempt = next.replacement || c.replays > 1
+	if c.attempt++; next.replacement {
+		c.attempt = lastAttempt
+	}
 	return true, nil
 }
 

@@ -140,6 +140,19 @@ func TestNoClockKeepsADeadToken(t *testing.T) {
 		pass(time.Hour)
 		assert.NotEqual(t, before.Value, w.token().Value)
 	})
+	virtual(t, "the clock is set back while a replacement hangs", func(t *testing.T) {
+		w := newWorld(t, script{}, tokensource.WithFetchTimeout(10*time.Hour))
+		before := w.token()
+		w.issuer.SetScript(script{Latency: 2 * time.Hour})
+		go func() { _, _ = w.Replace(t.Context(), before) }()
+		synctest.Wait()
+		w.Jump(-5 * time.Hour)
+		pass(time.Hour)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := w.Token(ctx)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+	})
 }
 
 func TestFastClockIsNamedAndCausesNoStorm(t *testing.T) {

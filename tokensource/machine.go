@@ -218,6 +218,9 @@ func (m *machine[T]) advance(now lifetime.Instant, waiters ...*waiter[T]) {
 	for _, w := range waiters {
 		m.waitOrGiveUp(w, now)
 	}
+	if token := m.freshToken(now); token != nil {
+		m.wakeBy(now.Mono().Add(now.Until(token.plan.Renew)), now)
+	}
 	m.dropIfIdle(now)
 }
 
@@ -368,10 +371,12 @@ func (m *machine[T]) close(now lifetime.Instant) {
 
 // The outputs.
 
-// freshToken returns the token that callers may take, until its renewal time,
-// without telling the machine. The first caller after each renewal must tell it.
-func (m *machine[T]) freshToken() *cachedToken[T] {
-	if !m.used {
+// freshToken returns the token that callers may take without telling the
+// machine. The first caller after each renewal must tell it. Callers compare its
+// renewal time with the wall clock, which runs on while the computer sleeps. In
+// case that is set back, the timer withdraws the token then.
+func (m *machine[T]) freshToken(now lifetime.Instant) *cachedToken[T] {
+	if !m.used || m.phase(now) != phaseFresh {
 		return nil
 	}
 	return m.token

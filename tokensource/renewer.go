@@ -50,7 +50,8 @@ func New[T any](src Source[T], opts ...Option) *Renewer[T] {
 // get the same error, with at most one new attempt every 5 seconds, and
 // succeed once the cause is gone.
 func (r *Renewer[T]) Token(ctx context.Context) (Token[T], error) {
-	if c := r.fresh.Load(); c != nil && c.plan.Renew.After(time.Now()) {
+	now := time.Now()
+	if c := r.fresh.Load(); c != nil && c.plan.Renew.WallAfter(now) {
 		return c.Token, nil
 	}
 	return tokenOf(r.slowToken(ctx))

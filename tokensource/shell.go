@@ -22,7 +22,7 @@ func (r *Renewer[T]) step(input func(now lifetime.Instant)) {
 	input(now)
 
 	work := m.takeWork()
-	r.publish()
+	r.publish(now)
 	if !m.wakeAt.Equal(timerAt) {
 		r.setTimer(m.wakeAt)
 	}
@@ -38,8 +38,8 @@ func (r *Renewer[T]) step(input func(now lifetime.Instant)) {
 }
 
 // publish updates what callers read without the lock.
-func (r *Renewer[T]) publish() {
-	token := r.machine.freshToken()
+func (r *Renewer[T]) publish(now lifetime.Instant) {
+	token := r.machine.freshToken(now)
 	if token != nil && r.wallOffset != 0 {
 		shifted := *token // callers read the true clock
 		shifted.plan.Renew = token.plan.Renew.Jump(-r.wallOffset)

@@ -34,9 +34,8 @@ func (i Instant) Before(deadline Instant) bool {
 	return i.wall < deadline.wall && i.mono.Before(deadline.mono)
 }
 
-// After reports whether both clocks agree that i is still to come at t, a
-// result of [time.Now]. It is Before for a caller who counts nanoseconds.
-func (i *Instant) After(t time.Time) bool { return t.UnixNano() < i.wall && t.Before(i.mono) }
+// WallAfter reports whether i is still to come at t, by the wall clock alone.
+func (i *Instant) WallAfter(t time.Time) bool { return t.UnixNano() < i.wall }
 
 // Until returns the time to deadline on whichever clock reaches it first.
 func (i Instant) Until(deadline Instant) time.Duration {
