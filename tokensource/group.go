@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/credfresh/credfresh/internal/lifetime"
 )
@@ -37,7 +38,11 @@ type Group[K comparable, T any] struct {
 }
 
 // A groupEntry lets a member be made once, and outside the Group's lock.
-type groupEntry[T any] struct{ renewer func() *Renewer[T] }
+type groupEntry[T any] struct {
+	renewer atomic.Pointer[Renewer[T]] // nil until it is made
+	making  sync.Mutex
+	worked  bool // an earlier member for the key had earned a grace
+}
 
 // NewGroup returns a Group that calls source for the Source of each new
 // member. It does no I/O. A member's Source must not call a member of the same
@@ -65,7 +70,10 @@ func (g *Group[K, T]) Renewer(key K) *Renewer[T] {
 	if entry == nil {
 		entry = g.add(key)
 	}
-	return entry.renewer()
+	if r := entry.renewer.Load(); r != nil {
+		return r
+	}
+	return g.makeMember(key, entry)
 }
 
 func (g *Group[K, T]) add(key K) *groupEntry[T] {
@@ -73,16 +81,7 @@ func (g *Group[K, T]) add(key K) *groupEntry[T] {
 	defer g.mu.Unlock()
 	entry := g.members[key]
 	if entry == nil {
-		worked := g.worked[key]
-		entry = &groupEntry[T]{}
-		entry.renewer = sync.OnceValue(func() (r *Renewer[T]) {
-			defer func() {
-				if r == nil { // source panicked, which the entry would repeat for good
-					g.remove(key, entry, worked)
-				}
-			}()
-			return g.newMember(key, entry, worked)
-		})
+		entry = &groupEntry[T]{worked: g.worked[key]}
 		g.members[key] = entry
 	}
 	return entry
@@ -100,15 +99,22 @@ func (g *Group[K, T]) remove(key K, entry *groupEntry[T], worked bool) {
 	}
 }
 
-func (g *Group[K, T]) newMember(key K, entry *groupEntry[T], worked bool) *Renewer[T] {
+// makeMember fills entry, unless another caller has. If source panics, the next caller tries again.
+func (g *Group[K, T]) makeMember(key K, entry *groupEntry[T]) *Renewer[T] {
+	entry.making.Lock()
+	defer entry.making.Unlock()
+	if r := entry.renewer.Load(); r != nil {
+		return r
+	}
 	src := g.source(key)
 	name, suffix := credentialName(g.settings, src), fmt.Sprint(key)
 	if suffix != "" && (g.settings.givenName != "" || !strings.HasSuffix(name, suffix)) {
 		name += " " + suffix
 	}
-	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: member, worked: worked}}
+	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: member, worked: entry.worked}}
 	r.seat = &seat{scheduler: g.scheduler, renewer: r, unlist: func() { g.remove(key, entry, r.machine.worked) }}
 	r.step(func(now lifetime.Instant) { r.machine.callerCame(now) })
+	entry.renewer.Store(r)
 	return r
 }
 
@@ -121,8 +127,10 @@ func (g *Group[K, T]) Forget(key K) {
 	delete(g.members, key)
 	delete(g.worked, key)
 	g.mu.Unlock()
-	if entry != nil {
-		r := entry.renewer()
+	if entry == nil {
+		return
+	}
+	if r := entry.renewer.Load(); r != nil {
 		r.step(r.machine.forgotten)
 	}
 }
