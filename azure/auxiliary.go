@@ -24,11 +24,11 @@ func (c *Credential) auxiliaryTokens(header http.Header) []auxiliaryToken {
 	var tokens []auxiliaryToken
 	for item := range strings.SplitSeq(header.Get(auxiliaryHeader), ", ") {
 		value := strings.TrimPrefix(item, "Bearer ")
-		key, ours := c.issued.keyOf(value)
-		if !ours {
+		ours := c.issued.find(value)
+		if ours == nil {
 			return nil
 		}
-		tokens = append(tokens, auxiliaryToken{value, c.group.Renewer(key)})
+		tokens = append(tokens, auxiliaryToken{value, c.group.Renewer(ours.key)})
 	}
 	return tokens
 }
@@ -36,9 +36,6 @@ func (c *Credential) auxiliaryTokens(header http.Header) []auxiliaryToken {
 // updateAuxiliary brings tokens up to date and puts them in header. A refusal
 // does not say which token it is about, so after one they are all replaced.
 func updateAuxiliary(ctx context.Context, header http.Header, tokens []auxiliaryToken, refused bool) (err error) {
-	if len(tokens) == 0 {
-		return nil
-	}
 	items := make([]string, len(tokens))
 	for i, t := range tokens {
 		var next tokensource.Token[string]

@@ -3,6 +3,7 @@ package azure
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,30 +21,37 @@ type issuedToken struct{ value, claims string }
 
 // A history is the recent tokens of one key.
 type history struct {
-	key       tokenKey
 	latest    issuedToken // the last to be fetched
 	handedOut []string    // to clients, oldest first
 	forgetAt  time.Time
 }
 
+// A handout is a token that a client was given, and its key.
+type handout struct {
+	value string
+	key   tokenKey
+}
+
 // issuedTokens finds a Credential's tokens by key, and their keys by token. The
 // zero value is ready.
 type issuedTokens struct {
+	newest atomic.Pointer[handout] // most requests carry this one, and need no lock or hash
+
 	mu      sync.RWMutex
 	byKey   map[tokenKey]*history
-	byValue map[string]*history
+	byValue map[string]*handout
 	sweepAt int // the size of byKey at which old histories are next deleted
 }
 
-// keyOf returns the key that value was handed out for.
-func (t *issuedTokens) keyOf(value string) (key tokenKey, ok bool) {
-	t.mu.RLock()
-	h := t.byValue[value]
-	t.mu.RUnlock()
-	if h == nil {
-		return tokenKey{}, false
+// find returns the handout of value, or nil. Its value is the Renewer's own
+// string, which compares with the current token at no cost.
+func (t *issuedTokens) find(value string) *handout {
+	if newest := t.newest.Load(); newest != nil && newest.value == value {
+		return newest
 	}
-	return h.key, true
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.byValue[value]
 }
 
 // latest returns the token last fetched for key, or the zero value.
@@ -68,7 +76,7 @@ func (t *issuedTokens) fetched(key tokenKey, token issuedToken, expiry time.Time
 // handOut records that a client has value. A token that serves two keys, as
 // az's does with and without CAE, stays with the first.
 func (t *issuedTokens) handOut(key tokenKey, value string, expiry time.Time) {
-	if _, known := t.keyOf(value); known {
+	if t.find(value) != nil {
 		return
 	}
 	t.mu.Lock()
@@ -76,7 +84,8 @@ func (t *issuedTokens) handOut(key tokenKey, value string, expiry time.Time) {
 	if t.byValue[value] == nil {
 		h := t.historyOf(key, expiry)
 		t.forget(h, max(len(h.handedOut)+1-tokensPerKey, 0))
-		t.byValue[value], h.handedOut = h, append(h.handedOut, value)
+		t.byValue[value], h.handedOut = &handout{value, key}, append(h.handedOut, value)
+		t.newest.Store(t.byValue[value])
 	}
 }
 
@@ -86,7 +95,7 @@ func (t *issuedTokens) historyOf(key tokenKey, expiry time.Time) *history {
 	h := t.byKey[key]
 	if h == nil {
 		t.makeRoom()
-		h = &history{key: key}
+		h = &history{}
 		t.byKey[key] = h
 	}
 	h.forgetAt = time.Now().Add(max(time.Until(expiry), 0)).Add(rememberFor)
@@ -97,7 +106,7 @@ func (t *issuedTokens) historyOf(key tokenKey, expiry time.Time) *history {
 // costs a constant for each key and needs no timer.
 func (t *issuedTokens) makeRoom() {
 	if t.byKey == nil {
-		t.byKey, t.byValue = map[tokenKey]*history{}, map[string]*history{}
+		t.byKey, t.byValue = map[tokenKey]*history{}, map[string]*handout{}
 	}
 	if len(t.byKey) < t.sweepAt {
 		return

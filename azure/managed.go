@@ -76,3 +76,7 @@ func otherIMDS(endpoint *url.URL) policyFunc {
 		return req.Next()
 	}
 }
+
+type policyFunc func(*policy.Request) (*http.Response, error)
+
+func (f policyFunc) Do(req *policy.Request) (*http.Response, error) { return f(req) }

@@ -28,37 +28,41 @@ import (
 // puts the current one in each request. It knows the last 16 tokens of each
 // Renewer, and leaves alone a request with none of them, such as Key Vault's
 // first.
-func (c *Credential) Policy() policy.Policy { return policyFunc(c.replay) }
+func (c *Credential) Policy() policy.Policy { return replayPolicy{c} }
 
-type policyFunc func(*policy.Request) (*http.Response, error)
+type replayPolicy struct{ *Credential } // embedded, so that it prints as one
 
-func (f policyFunc) Do(req *policy.Request) (*http.Response, error) { return f(req) }
-
-func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
+func (c replayPolicy) Do(req *policy.Request) (*http.Response, error) {
 	ctx, header := req.Raw().Context(), req.Raw().Header
-	scheme, sent := authorization(header)
-	key, ours := c.issued.keyOf(sent)
-	if !ours {
+	scheme, value := authorization(header)
+	ours := c.issued.find(value)
+	if ours == nil {
 		return req.Next()
 	}
-	call, err := c.group.Renewer(key).Begin(ctx)
+	call, err := c.group.Renewer(ours.key).Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	others := c.auxiliaryTokens(header)
+	sent, others := ours.value, c.auxiliaryTokens(header)
 	for refused := false; ; refused = true {
 		if token := call.Token().Value; token != sent {
 			sent = token
 			header.Set("Authorization", scheme+token)
 		}
-		if err := updateAuxiliary(ctx, header, others, refused); err != nil {
-			return nil, err
+		if others != nil {
+			if err := updateAuxiliary(ctx, header, others, refused); err != nil {
+				return nil, err
+			}
 		}
 		resp, err := req.Next()
 		if err != nil {
 			return nil, err
 		}
-		again, err := c.report(ctx, &call, key, resp)
+		if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
+			_, _ = call.Report(ctx, nil) // a success has no other outcome
+			return resp, nil
+		}
+		again, err := c.reportRefusal(ctx, &call, ours.key, resp)
 		if err != nil {
 			runtime.Drain(resp)
 			return nil, err
@@ -70,12 +74,9 @@ func (c *Credential) replay(req *policy.Request) (*http.Response, error) {
 	}
 }
 
-// report tells call what resp says about its token. With neither a replay nor
-// an error, resp stands.
-func (c *Credential) report(ctx context.Context, call *tokensource.Call[string], key tokenKey, resp *http.Response) (again bool, err error) {
-	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
-		return call.Report(ctx, nil)
-	}
+// reportRefusal tells call what a 401 or 403 says about its token. With neither
+// a replay nor an error, resp stands.
+func (c *Credential) reportRefusal(ctx context.Context, call *tokensource.Call[string], key tokenKey, resp *http.Response) (again bool, err error) {
 	refusal := refusalIn(resp)
 	if refusal == nil {
 		return false, nil // which is no proof that the token works
