@@ -253,7 +253,7 @@ func TestQuotedHeadersAreReadAsTheCLIReadsThem(t *testing.T) {
 			"[profile 'base']", "sso_session = work", "sso_account_id = 444455556666", "sso_role_name = admin",
 			`[sso-session "work"]`, "sso_region = us-east-1", "sso_start_url = https://portal.example/start")
 		scratch := t.TempDir()
-		w.setenv("AWS_PROFILE", "team dev", "AWS_REGION", "", "TMPDIR", scratch)
+		w.setenv("AWS_PROFILE", "team dev", "AWS_REGION", "", "TMPDIR", scratch, "TMP", scratch)
 		cfg, err := aws.LoadConfig(t.Context(), w.options()...)
 		require.NoError(t, err)
 		require.NoError(t, w.poll(cfg, 90*time.Minute))
@@ -264,7 +264,7 @@ func TestQuotedHeadersAreReadAsTheCLIReadsThem(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, left)
 
-		w.setenv("TMPDIR", w.configFile) // where nothing can be written
+		w.setenv("TMPDIR", w.configFile, "TMP", w.configFile) // where nothing can be written
 		_, err = aws.LoadConfig(t.Context(), w.options()...)
 		assert.ErrorContains(t, err, "write [profile team dev]")
 	})

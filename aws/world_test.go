@@ -141,7 +141,7 @@ func (w *world) Write(line []byte) (int, error) {
 func (w *world) warnings() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.log.String()
+	return strings.ReplaceAll(w.log.String(), `\\`, `\`) // slog escapes Windows's paths
 }
 
 func (w *world) call(cfg awssdk.Config) error {
