@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -143,6 +144,9 @@ func readsWithoutTheLock(t *testing.T, a, b share.Store) {
 	reader, ok := b.(interface {
 		ReadUnlocked(context.Context, string) ([]byte, error)
 	})
+	if !ok && runtime.GOOS == "windows" {
+		t.Skip("on Windows, a folder's readers take the lock")
+	}
 	require.True(t, ok)
 	for _, want := range []string{"", "first"} {
 		require.NoError(t, a.Update(t.Context(), t.Name(), func(context.Context, []byte) ([]byte, error) {

@@ -40,7 +40,10 @@ func Dir(path string) Store {
 		return dir{err: tokensource.Permanent(errors.New("the store's folder has an empty path"))}
 	}
 	abs, err := filepath.Abs(path) // so that the store stays put if the process changes directory
-	return dir{abs, err}
+	if runtime.GOOS == "windows" {
+		return dir{abs, err} // a file that anybody has open cannot be replaced there, so readers take the lock too
+	}
+	return readableDir{dir{abs, err}}
 }
 
 type dir struct {
@@ -83,8 +86,10 @@ func (d dir) Update(ctx context.Context, key string, change func(context.Context
 	return nil
 }
 
-// ReadUnlocked needs no lock, since a value is replaced by a rename.
-func (d dir) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
+// A readableDir can be read without the lock, since a value is replaced by a rename.
+type readableDir struct{ dir }
+
+func (d readableDir) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
 	if _, err := update.Begin(ctx, d.path, key); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -180,6 +181,9 @@ func TestACrowdOfNewcomersGetsTheStoredTokenThroughAnOutage(t *testing.T) {
 }
 
 func TestAStuckHolderKeepsNobodyFromTheStoredToken(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("on Windows, a folder's readers take the lock")
+	}
 	for age, wait := range map[time.Duration]time.Duration{time.Minute: 0, 41 * time.Minute: time.Second / 2} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFleet(t, 1, tokentest.Script{})
