@@ -46,6 +46,13 @@ func TestGraceIsOneDeadlinePerOutage(t *testing.T) {
 			began := time.Now()
 			together(10, func(i int) {
 				time.Sleep(time.Duration(i) * time.Minute)
+				if i == 0 { // the deadline outlasts the caller who set it
+					ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+					defer cancel()
+					_, err := w.Token(ctx)
+					assert.ErrorIs(t, err, context.DeadlineExceeded)
+					return
+				}
 				assert.ErrorIs(t, w.call(), tokensource.ErrExpiredToken)
 				assert.Equal(t, 10*time.Minute, time.Since(began))
 			})

@@ -89,7 +89,7 @@ func TestABrokenPromiseFailsATest(t *testing.T) {
 			out, err := exec.CommandContext(t.Context(), "go", "test", "-C", root, "-overlay", overlay,
 				"-vet=off", "-failfast", "-timeout=3m", "-run", m.test, "./tokensource").CombinedOutput()
 			require.Error(t, err, "the mutant survived")
-			require.Contains(t, string(out), "--- FAIL", "the mutant must fail a test, and not the build")
+			require.Regexp(t, "(?m)^(--- FAIL|panic:)", string(out), "the mutant must fail a test, and not the build")
 		})
 	}
 }
