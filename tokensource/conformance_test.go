@@ -2,10 +2,10 @@ package tokensource_test
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"testing"
 
+	"github.com/credfresh/credfresh/internal/issuertest"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
@@ -29,15 +29,4 @@ func TestGroupsMemberConforms(t *testing.T) {
 	})
 }
 
-func get(ctx context.Context, client *http.Client) error {
-	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "https://api.test/", nil)
-	resp, err := client.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return errors.New(resp.Status)
-	}
-	return nil
-}
+func get(ctx context.Context, client *http.Client) error { return issuertest.Get(client)(ctx) }
