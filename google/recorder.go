@@ -86,7 +86,7 @@ func (r *recorder) send(method, address string, header http.Header, body io.Read
 func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	r.exchange = exchange{host: req.URL.Host, form: peek.Form(req)}
 	for _, name := range []string{"assertion", "client_secret", "refresh_token", "subject_token"} {
-		r.secrets = append(r.secrets, r.form.Get(name), url.QueryEscape(r.form.Get(name)))
+		r.secrets = append(r.secrets, r.form.Get(name))
 	}
 	for name := range req.Header {
 		if value := req.Header.Get(name); name != "Content-Type" {

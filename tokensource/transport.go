@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/credfresh/credfresh/internal/peek"
@@ -102,8 +99,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 func (t *Transport) send(req *http.Request, body io.ReadCloser, token string) (*http.Response, error) {
 	resp, err := t.roundTrip(req, t.authorize(req, body, token))
 	switch {
+	case err != nil && redact.Contains(err.Error(), token):
+		return nil, redact.Error(err, token)
 	case err != nil:
-		return nil, withoutToken(err, token)
+		return nil, err
 	case t.Refusal != nil:
 		return resp, peek.Lend(resp, t.Refusal)
 	case resp.StatusCode == http.StatusUnauthorized:
@@ -111,15 +110,6 @@ func (t *Transport) send(req *http.Request, body io.ReadCloser, token string) (*
 	default:
 		return resp, nil
 	}
-}
-
-// withoutToken masks an error of Base's that quotes token, as it is or as a URL has it.
-func withoutToken(err error, token string) error {
-	text, forms := err.Error(), []string{token, url.QueryEscape(token), url.PathEscape(token), (&url.URL{Path: token}).EscapedPath()}
-	if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(text, form) }) {
-		return redact.Error(err, forms...)
-	}
-	return err
 }
 
 // freeConnection lets go of the connection behind a refusal, since the fetch

@@ -40,6 +40,16 @@ func TestTextMasksWhatLooksLikeASecret(t *testing.T) {
 	}
 }
 
+func TestTextMasksAKnownSecretAsAURLHasIt(t *testing.T) {
+	const secret = "open sesame/now+then="
+	for _, spelling := range []string{secret, "open+sesame%2Fnow%2Bthen%3D", "open%20sesame%2Fnow+then=", "open%20sesame/now+then="} {
+		text := "GET /doors/" + spelling + " failed"
+		assert.Equal(t, "GET /doors/[redacted] failed", redact.Text(text, secret))
+		assert.True(t, redact.Contains(text, secret), spelling)
+	}
+	assert.False(t, redact.Contains("GET /doors?sig=other failed", secret))
+}
+
 func TestTextMasksRandomKeys(t *testing.T) {
 	rng, missed := rand.NewChaCha8([32]byte{}), 0
 	for range 1000 {

@@ -1,9 +1,7 @@
 package redact
 
 import (
-	"cmp"
 	"reflect"
-	"slices"
 	"time"
 )
 
@@ -11,7 +9,7 @@ import (
 const mostValues = 1000
 
 // Strings returns the strings and byte slices anywhere in v, as known secrets
-// for [Text] and [Error]. The longest come first, since one may contain another.
+// for [Text] and [Error].
 func Strings[T any](v T) []string {
 	var found []string
 	queue := []reflect.Value{reflect.ValueOf(v)}
@@ -39,6 +37,5 @@ func Strings[T any](v T) []string {
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return found
 }

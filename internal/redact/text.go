@@ -6,6 +6,7 @@
 package redact
 
 import (
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,8 +34,8 @@ var (
 	guid = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
-// Text masks the known secrets in s, and whatever else looks like one.
-// GUIDs, paths and error codes stay, since they say what went wrong.
+// Text masks the known secrets in s, as they are or as a URL has them, and whatever
+// else looks like one. GUIDs, paths and error codes stay, since they say what went wrong.
 func Text(s string, known ...string) string {
 	s = maskKnown(s, known)
 	s = labelled.ReplaceAllString(s, "${1}"+Mask)
@@ -50,12 +51,26 @@ func Text(s string, known ...string) string {
 	})
 }
 
+// Contains reports whether s shows secret, as it is or as a URL has it.
+func Contains(s, secret string) bool {
+	return slices.ContainsFunc(spellings(secret), func(spelling string) bool { return strings.Contains(s, spelling) })
+}
+
+func spellings(secret string) []string {
+	return []string{secret, url.QueryEscape(secret), url.PathEscape(secret), (&url.URL{Path: secret}).EscapedPath()}
+}
+
 func maskKnown(s string, known []string) string {
-	// The longest go first, or one that holds another would be left in part.
-	for _, secret := range slices.SortedFunc(slices.Values(known), func(a, b string) int { return len(b) - len(a) }) {
+	var secrets []string
+	for _, secret := range known {
 		if len(secret) >= shortestSecret {
-			s = strings.ReplaceAll(s, secret, Mask)
+			secrets = append(secrets, spellings(secret)...)
 		}
+	}
+	// The longest go first, or one that holds another would be left in part.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range secrets {
+		s = strings.ReplaceAll(s, secret, Mask)
 	}
 	return s
 }

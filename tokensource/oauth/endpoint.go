@@ -128,11 +128,11 @@ func (e *endpoint) send(req *http.Request) (*http.Response, []byte, error) {
 	return resp, body, err
 }
 
-// secretsIn lists what an issuer could echo from a request, as given and as sent.
+// secretsIn lists what an issuer could echo from a request.
 func secretsIn(form url.Values, clientSecret string) []string {
-	secrets := []string{clientSecret, url.QueryEscape(clientSecret)}
+	secrets := []string{clientSecret}
 	for _, name := range []string{"refresh_token", "subject_token", "actor_token", "assertion", "client_assertion", "client_secret", "password"} {
-		secrets = append(secrets, form.Get(name), url.QueryEscape(form.Get(name)))
+		secrets = append(secrets, form.Get(name))
 	}
 	return secrets
 }
