@@ -37,6 +37,8 @@ type Event struct {
 	Err error
 }
 
+const logPrefix = "credfresh: "
+
 var messages = map[EventKind]string{
 	EventRenewed:     "got a new token",
 	EventRepeated:    "the source has no newer token yet",
@@ -73,5 +75,5 @@ func (e loggedEvent) log(logger *slog.Logger) {
 	if e.Err != nil {
 		attrs = append(attrs, slog.String("error", e.Err.Error()))
 	}
-	logger.LogAttrs(ctx, level, "credfresh: "+messages[e.Kind], attrs...)
+	logger.LogAttrs(ctx, level, logPrefix+messages[e.Kind], attrs...)
 }

@@ -24,9 +24,11 @@ import (
 // perhaps with no attempt of their own. When the issuer is back, every member
 // that is due renews.
 //
-// The Group warns at most once a minute for all, and logs the rest at debug
-// level. It drops a member whose token has expired and that nobody has used for
-// 5 minutes. With [WithGrace] it keeps the key, to know that the credential has worked.
+// The Group warns of failures at most once a minute for all, and likewise of a
+// grace and of a wind-down. It logs the rest at debug level.
+//
+// It drops a member whose token has expired and that nobody has used for 5
+// minutes. With [WithGrace] it keeps the key, to know that the credential has worked.
 type Group[K comparable, T any] struct {
 	source    func(K) Source[T]
 	settings  *settings
@@ -56,7 +58,7 @@ type groupEntry[T any] struct {
 // must hold no secret.
 func NewGroup[K comparable, T any](source func(K) Source[T], opts ...Option) *Group[K, T] {
 	s := newSettings(opts)
-	s.warnings = &warningLimit{}
+	s.warnings = &warningLimits{}
 	return &Group[K, T]{source: source, settings: s, scheduler: newScheduler(s), members: map[K]*groupEntry[T]{}, worked: map[K]bool{}}
 }
 

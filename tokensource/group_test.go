@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -265,6 +266,26 @@ func TestGroupLimitsItsSourcesWarningsToo(t *testing.T) {
 		pass(5 * time.Minute)
 		require.Len(t, log.lines(), 2)
 		assert.Contains(t, log.lines()[1], "other_warnings=99")
+	})
+}
+
+func TestGroupsFailuresDoNotHideAGraceOrAWindDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newTenants(t, script{}, tokensource.WithGrace(time.Hour))
+		together(20, func(key int) {
+			assert.NoError(t, g.call(key))
+			_, cancel := g.Renewer(key).WindDown(t.Context(), 5*time.Minute)
+			t.Cleanup(cancel)
+			g.tenant(key).LogOut()
+		})
+		pass(time.Hour)
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		together(20, func(key int) { assert.Error(t, g.Renewer(key).Do(ctx, g.api.Call)) })
+
+		log := strings.Join(g.lines(), "\n")
+		assert.Equal(t, 1, strings.Count(log, "credfresh: winding down"), log)
+		assert.Equal(t, 1, strings.Count(log, "credfresh: waiting for a new token"), log)
 	})
 }
 

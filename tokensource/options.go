@@ -27,7 +27,7 @@ type settings struct {
 	logger        *slog.Logger // nil means whatever slog.Default is at the time
 	observers     []func(Event)
 
-	warnings    *warningLimit // a Group's
+	warnings    *warningLimits // a Group's
 	closeDelays closeDelays
 }
 

@@ -3,9 +3,25 @@ package tokensource
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 )
+
+// warningLimits are a Group's. A failure comes just before a grace or a wind-down
+// begins, so under one limit it would always hide the news of those.
+type warningLimits struct{ waiting, windingDown, others warningLimit }
+
+func (l *warningLimits) of(message string) *warningLimit {
+	switch strings.TrimPrefix(message, logPrefix) {
+	case messages[EventWaiting]:
+		return &l.waiting
+	case messages[EventWindingDown]:
+		return &l.windingDown
+	default:
+		return &l.others
+	}
+}
 
 // A warningLimit lets all the members of a Group warn once a minute between them.
 type warningLimit struct {
@@ -30,14 +46,14 @@ func (l *warningLimit) allow(now time.Time) (withheld int, ok bool) {
 // A limitedHandler turns the warnings that are over its limit into debug lines.
 type limitedHandler struct {
 	slog.Handler
-	limit *warningLimit
+	limits *warningLimits
 }
 
 func (h limitedHandler) Handle(ctx context.Context, record slog.Record) error {
 	if record.Level < slog.LevelWarn {
 		return h.Handler.Handle(ctx, record)
 	}
-	switch withheld, ok := h.limit.allow(time.Now()); {
+	switch withheld, ok := h.limits.of(record.Message).allow(time.Now()); {
 	case !ok && !h.Enabled(ctx, slog.LevelDebug):
 		return nil
 	case !ok:
@@ -50,9 +66,9 @@ func (h limitedHandler) Handle(ctx context.Context, record slog.Record) error {
 }
 
 func (h limitedHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return limitedHandler{h.Handler.WithAttrs(attrs), h.limit}
+	return limitedHandler{h.Handler.WithAttrs(attrs), h.limits}
 }
 
 func (h limitedHandler) WithGroup(name string) slog.Handler {
-	return limitedHandler{h.Handler.WithGroup(name), h.limit}
+	return limitedHandler{h.Handler.WithGroup(name), h.limits}
 }

@@ -26,11 +26,13 @@ func adviseAtFirstWarning(advice string) {
 	}
 }
 
-func (h *stderrHandler) Enabled(context.Context, slog.Level) bool { return true }
+func (h *stderrHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return h.verbose || level >= slog.LevelWarn
+}
 
 func (h *stderrHandler) Handle(_ context.Context, record slog.Record) error {
 	var credential, cause string
-	line, wanted := strings.TrimPrefix(record.Message, "credfresh: "), h.verbose || record.Level >= slog.LevelWarn
+	line := strings.TrimPrefix(record.Message, "credfresh: ")
 	for attr := range record.Attrs {
 		switch value := attr.Value.String(); attr.Key {
 		case "credential":
@@ -40,12 +42,8 @@ func (h *stderrHandler) Handle(_ context.Context, record slog.Record) error {
 		case "time_left":
 			line += " (" + value + " left)"
 		case "grace_left":
-			// Azure's scopes share one warning a minute, which the failure has taken.
-			line, wanted = line+" (giving up in "+value+")", true
+			line += " (giving up in " + value + ")"
 		}
-	}
-	if !wanted {
-		return nil
 	}
 	if credential != "" && !strings.HasPrefix(cause, credential) {
 		line += ": " + credential
