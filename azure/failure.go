@@ -108,7 +108,9 @@ func (r reply) mark(err error, logIn string) error {
 		return byStatus // Entra got as far as checking the proof
 	case meaning == aadsts.Transient, meaning == aadsts.Throttled:
 		return r.transient(diagnosis.Mark(err, logIn))
-	case logIn != "" && r.refusesGrant() && diagnosis.Advice == "":
+	case diagnosis.Advice != "":
+		return diagnosis.Mark(err, "") // unlike a command, the credential keeps no login to repeat afterwards
+	case logIn != "" && r.refusesGrant():
 		return &tokensource.ExpiredTokenError{Err: err, Hint: logIn}
 	case meaning != aadsts.Unknown:
 		return diagnosis.Mark(err, logIn)

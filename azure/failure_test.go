@@ -161,6 +161,17 @@ func TestAnApplicationIsNeverToldToLogInAgain(t *testing.T) {
 	}
 }
 
+func TestAnApplicationInAChainIsNotToldToLogInAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Issuer.EndLogin()
+		chain := must(azidentity.NewChainedTokenCredential([]azcore.TokenCredential{w.plainSecret()}, nil))
+		_, err := w.closing(azure.Wrap(chain)).GetToken(w.Context(), armRequest)
+		var expired *tokensource.ExpiredTokenError
+		require.ErrorAs(w, err, &expired)
+		assert.Equal(w, "create a new client secret for the application", expired.Hint)
+	})
+}
+
 func TestAGrantThatMayBeAPersonsEndsWhateverTheNumber(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.Issuer.Fail(fakecloud.Failure{Status: 400, Error: "invalid_grant", AADSTS: 1234567})

@@ -21,9 +21,9 @@ import (
 // also adds middleware for what an authorizer alone cannot do:
 //
 //   - A request whose token is refused is replayed with new tokens, as
-//     [tokensource.Call.Report] describes. A 401 that says "expired" is
-//     [tokensource.Refused]. Any other 401, and a 403 that says that a token has
-//     expired, are [tokensource.MaybeRefused], and the response may stand.
+//     [tokensource.Call.Report] describes. A response is judged as by
+//     [azure.Credential.Policy], on what comes of the first 16 KiB of its body
+//     within a second. A claims challenge is not answered, and counts as any 401.
 //   - The errors of c's Execute and of its pollers keep their types, where the SDK
 //     would keep only their text. A generated method whose name ends in ThenPoll
 //     still flattens them.
@@ -116,16 +116,16 @@ func (h *hooks) afterResponse(req *http.Request, resp *http.Response) (*http.Res
 		return resp, nil
 	}
 	for ctx := req.Context(); ; {
-		refusal := refusalIn(resp)
-		again, err := e.call.Report(ctx, refusal)
+		again, err := e.call.Report(ctx, refusalIn(resp))
 		if again { // a refusal does not say which token it is about
 			err = h.replaceAuxiliary(ctx, e.auxiliary)
 		}
-		switch {
-		case err != nil && (again || tokensource.IsFatal(err) || ctx.Err() != nil):
-			return nil, tokenError{err}
-		case !again:
+		if !again && (err == nil || !tokensource.IsFatal(err) && ctx.Err() == nil) {
 			return resp, nil
+		}
+		_ = resp.Body.Close() // nobody will read it
+		if err != nil {
+			return nil, tokenError{err}
 		}
 		if resp, err = h.replay(e); err != nil {
 			return nil, err
@@ -155,7 +155,7 @@ func (h *hooks) replay(e *exchange) (*http.Response, error) {
 }
 
 // buffer reads and closes a body, and puts back what it read. The SDK holds
-// each request and each error's body in memory too.
+// each request's body in memory too.
 func buffer(body *io.ReadCloser) ([]byte, error) {
 	if *body == nil || *body == http.NoBody {
 		return nil, nil

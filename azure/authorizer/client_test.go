@@ -201,7 +201,8 @@ func TestAnAnswerThatIsNotAboutTheTokenStands(t *testing.T) {
 	}{
 		"no role":           {http.StatusForbidden, 1, `{"error":{"code":"AuthorizationFailed"}}`},
 		"expired key":       {http.StatusForbidden, 1, `{"error":{"code":"KeyExpired"}}`},
-		"403 about a token": {http.StatusForbidden, 2, `{"error":{"code":"InvalidTokenError","message":"The token is expired."}}`},
+		"403 about a token": {http.StatusForbidden, 2, `{"error":{"code":"Forbidden","message":"The token is expired."}}`},
+		"expired trial":     {http.StatusUnauthorized, 2, `{"error":{"code":"Unauthorized","message":"The trial has expired."}}`},
 		"wrong tenant":      {http.StatusUnauthorized, 2, `{"error":{"code":"InvalidAuthenticationTokenTenant"}}`},
 		"not found":         {http.StatusNotFound, 1, `{"error":{"code":"ResourceNotFound"}}`},
 	} {

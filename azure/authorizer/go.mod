@@ -10,6 +10,7 @@ require (
 	github.com/credfresh/credfresh v0.0.0
 	github.com/stretchr/testify v1.11.1
 	golang.org/x/oauth2 v0.34.0
+	software.sslmate.com/src/go-pkcs12 v0.7.0
 )
 
 require (
@@ -31,7 +32,6 @@ require (
 	golang.org/x/sys v0.39.0 // indirect
 	golang.org/x/text v0.28.0 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
-	software.sslmate.com/src/go-pkcs12 v0.7.0 // indirect
 )
 
 replace github.com/credfresh/credfresh => ../..

@@ -39,6 +39,10 @@ const (
 	resource   = `{"location":"westeurope"}`
 	createTime = 3 * time.Hour
 
+	issuerURL    = "http://127.0.0.1:1" // answered in memory
+	pipelinePath = "/oidc"
+	assertion    = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJqb2IifQ.c2lnbmF0dXJl"
+
 	// The codes and words are Entra's and Resource Manager's.
 	secretExpired = `{"error":"invalid_client","error_description":"AADSTS7000222: The provided client secret keys for app 'app' are expired."}`
 	tokenExpired  = `{"error":{"code":"ExpiredAuthenticationToken","message":"The access token expiry UTC time is earlier than current UTC time."}}`
@@ -59,8 +63,10 @@ type world struct {
 	tenants []string // auxiliary ones, whose tokens the API insists on
 	url     string
 
-	entra   http.HandlerFunc // if set, answers in the issuer's place
-	service http.HandlerFunc // answers every request to the API
+	entra    http.HandlerFunc // if set, answers in the issuer's place
+	ending   http.HandlerFunc // answers once the login has ended
+	pipeline http.HandlerFunc // answers a job that asks for an OIDC token
+	service  http.HandlerFunc // answers every request to the API
 
 	mu     sync.Mutex
 	bodies []string // of the requests to the API that had one
@@ -75,29 +81,36 @@ func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 
 func newWorld(t *testing.T, issuer *tokentest.Issuer) *world {
 	w := &world{t: t, began: time.Now(), issuer: issuer, api: tokentest.NewAPI(issuer)}
-	w.service = w.serveARM
+	w.service, w.ending = w.serveARM, answer(http.StatusUnauthorized, secretExpired)
+	w.pipeline = answer(http.StatusOK, `{"value":"`+assertion+`","oidcToken":"`+assertion+`"}`) // GitHub's name and Azure Pipelines'
 	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Hour)
 	t.Cleanup(cancel)
 	w.ctx = ctx
 
 	// Only the transport is replaced, so the SDK's own retries stay in play.
-	retrying := auth.Client.(*http.Client).Transport.(*retryablehttp.RoundTripper).Client.HTTPClient
-	usual := retrying.Transport
-	retrying.Transport = w
-	t.Cleanup(func() { retrying.Transport = usual })
+	for _, c := range []auth.HTTPClient{auth.Client, auth.MetadataClient} {
+		retrying := c.(*http.Client).Transport.(*retryablehttp.RoundTripper).Client.HTTPClient
+		usual := retrying.Transport
+		retrying.Transport = w
+		t.Cleanup(func() { retrying.Transport = usual })
+	}
 	return w
 }
 
-// RoundTrip answers as Entra.
+// RoundTrip answers as Entra, a managed identity's endpoint and a pipeline's.
 func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
 	reply := httptest.NewRecorder()
-	if w.entra != nil {
+	switch {
+	case req.URL.Path == pipelinePath:
+		w.pipeline(reply, req)
+		return reply.Result(), nil
+	case w.entra != nil:
 		w.entra(reply, req)
 		return reply.Result(), nil
 	}
 	switch token, err := w.issuer.Tenant(strings.Split(req.URL.Path, "/")[1]).Token(req.Context()); {
 	case tokensource.IsFatal(err):
-		answer(http.StatusUnauthorized, secretExpired)(reply, req)
+		w.ending(reply, req)
 	case err != nil:
 		reply.WriteHeader(http.StatusServiceUnavailable)
 	default:
@@ -158,12 +171,15 @@ func (w *world) serveARM(reply http.ResponseWriter, req *http.Request) {
 
 // plain returns the authorizer that a provider builds with the SDK alone.
 func (w *world) plain() auth.Authorizer {
-	environment := environments.AzurePublic()
-	environment.Authorization.LoginEndpoint = "https://entra.invalid"
-	plain, err := auth.NewAuthorizerFromCredentials(w.ctx, auth.Credentials{
-		Environment: *environment, TenantID: homeTenant, AuxiliaryTenantIDs: w.tenants,
-		ClientID: "app", ClientSecret: secret, EnableAuthenticatingUsingClientSecret: true,
-	}, environment.ResourceManager)
+	return w.login(auth.Credentials{EnableAuthenticatingUsingClientSecret: true, ClientSecret: secret})
+}
+
+// login returns the SDK's authorizer for the proof in c.
+func (w *world) login(c auth.Credentials) auth.Authorizer {
+	c.Environment, c.TenantID, c.AuxiliaryTenantIDs, c.ClientID = *environments.AzurePublic(), homeTenant, w.tenants, "app"
+	c.Environment.Authorization.LoginEndpoint = issuerURL
+	c.CustomManagedIdentityEndpoint = issuerURL + "/" + homeTenant + "/identity"
+	plain, err := auth.NewAuthorizerFromCredentials(w.ctx, c, c.Environment.ResourceManager)
 	require.NoError(w.t, err)
 	return plain
 }
@@ -187,7 +203,7 @@ func (w *world) over(cred *azure.Credential) *authorizer.Authorizer {
 // Older releases take no transport, so it uses a real socket. Virtual time stands
 // still while a goroutine waits on one, so each connection is accepted only once it
 // has been made, and carries one request.
-func (w *world) client(a auth.Authorizer) *resourcemanager.Client {
+func (w *world) client(a auth.Authorizer, middleware ...client.ResponseMiddleware) *resourcemanager.Client {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { _ = listener.Close() })
@@ -206,6 +222,9 @@ func (w *world) client(a auth.Authorizer) *resourcemanager.Client {
 		}
 		return req.WithContext(httptrace.WithClientTrace(req.Context(), trace)), nil
 	})
+	for _, m := range middleware {
+		c.AppendResponseMiddleware(m)
+	}
 	authorizer.Configure(c, a)
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,9 +24,15 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// The SDK's retries cannot be switched off, and must not be cut short. They
-// pause four times, for 70 seconds each while a managed identity is updated.
-const fetchTimeout = 5 * time.Minute
+const (
+	// The SDK's retries cannot be switched off, and must not be cut short. They
+	// pause four times, for as long as Retry-After asks.
+	fetchTimeout = 5 * time.Minute
+
+	// managedRetryBudget outlasts the 70 seconds for which a managed identity's
+	// endpoint says 410 while it is updated. The SDK does not retry that.
+	managedRetryBudget = 110 * time.Second
+)
 
 // A wrapped authorizer knows its own scope, so these only tell its two methods apart.
 const (
@@ -60,6 +67,9 @@ func Wrap(inner auth.Authorizer, options ...tokensource.Option) (*Authorizer, er
 	defaults := []tokensource.Option{
 		tokensource.WithName("azure " + strings.TrimPrefix(strings.TrimPrefix(fmt.Sprintf("%T", inner), "*"), "auth.")),
 		tokensource.WithFetchTimeout(fetchTimeout),
+	}
+	if _, managed := inner.(*auth.ManagedIdentityAuthorizer); managed {
+		defaults = append(defaults, tokensource.WithRetryBudget(managedRetryBudget))
 	}
 	return &Authorizer{
 		cred:      azure.Wrap(credential{inner}, slices.Concat(defaults, options)...),
@@ -122,7 +132,8 @@ func expiryOf(token *oauth2.Token) time.Time {
 	return token.Expiry
 }
 
-var flattenedReply = regexp.MustCompile(`(?s)received HTTP status (\d{3}) with (?:response|body): (.*)`)
+// flattenedReply begins with the SDK's name for the step that failed, if it has one.
+var flattenedReply = regexp.MustCompile(`(?s)(?:(\w+): )?received HTTP status (\d{3}) with (?:response|body): (.*)`)
 
 // withReply restores the issuer's reply that the SDK has turned into text, so
 // that it is judged by its structure.
@@ -131,10 +142,19 @@ func withReply(err error) error {
 	if match == nil || tokensource.IsFatal(err) {
 		return err
 	}
-	status, _ := strconv.Atoi(match[1]) // three digits
-	return &azidentity.AuthenticationFailedError{RawResponse: &http.Response{
+	step, body := match[1], match[3]
+	status, _ := strconv.Atoi(match[2]) // three digits
+	resp := &http.Response{
 		StatusCode: status,
-		Header:     http.Header{"Content-Type": {http.DetectContentType([]byte(match[2]))}},
-		Body:       io.NopCloser(strings.NewReader(match[2])),
-	}}
+		Header:     http.Header{"Content-Type": {http.DetectContentType([]byte(body))}},
+		Body:       io.NopCloser(strings.NewReader(body)),
+	}
+	switch step {
+	case "githubAssertion", "adoPipelineAssertion":
+		return tokensource.IssuerError(resp, fmt.Errorf("the pipeline answered the request for an OIDC token with %d %s: %.300s",
+			status, http.StatusText(status), strings.Join(strings.Fields(body), " ")))
+	case "clientCredentialsToken": // Entra, whose 404 is a no, unlike a managed identity's
+		resp.Request = &http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/oauth2/v2.0/token"}}
+	}
+	return &azidentity.AuthenticationFailedError{RawResponse: resp}
 }

@@ -33,6 +33,7 @@ func TestEntrasReplyIsJudgedByItsStructure(t *testing.T) {
 		"expired secret": {answer(401, secretExpired), tokensource.NeedsLogin, "create a new client secret"},
 		"wrong secret":   {answer(401, `{"error":"invalid_client","error_description":"AADSTS7000215: Invalid client secret provided."}`), permanent, "AADSTS7000215"},
 		"unknown no":     {answer(400, `{"error":"novel","error_description":"Not today."}`), permanent, "Not today"},
+		"wrong address":  {answer(404, ""), permanent, "404"},
 		"try again":      {answer(400, `{"error":"temporarily_unavailable"}`), tokensource.IsOutage, "temporarily_unavailable"},
 		"proxy's page":   {page, tokensource.IsOutage, "403"},
 		"server error":   {answer(503, ""), tokensource.IsOutage, "giving up"},
