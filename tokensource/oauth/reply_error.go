@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -41,7 +42,7 @@ func newReplyError(resp *http.Response, body []byte, fields map[string]string, s
 	}
 
 	// The reply as its issuer should have sent it: some give 200 with an error,
-	// 400 when they are busy, or call their JSON a web page.
+	// 400 when they are busy, or call their JSON or their verdict on a token a web page.
 	proper := &http.Response{StatusCode: resp.StatusCode, Header: http.Header{}}
 	maps.Copy(proper.Header, resp.Header)
 	switch {
@@ -50,7 +51,7 @@ func newReplyError(resp *http.Response, body []byte, fields map[string]string, s
 	case r.status/100 == 2 && fields["error"] != "":
 		proper.StatusCode = http.StatusBadRequest
 	}
-	if code != "" || proper.Header.Get("Content-Type") == "" {
+	if code != "" || json.Valid(body) || r.blamesGrant() || proper.Header.Get("Content-Type") == "" {
 		proper.Header.Set("Content-Type", http.DetectContentType(body))
 	}
 	r.judge = func(cause error) error { return tokensource.IssuerError(proper, cause) }

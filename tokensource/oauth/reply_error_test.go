@@ -100,11 +100,14 @@ func TestANewLoginIsNotAdvisedForAWrongConfiguration(t *testing.T) {
 }
 
 func TestAnErrorThatCallsItselfAPageIsStillTheIssuers(t *testing.T) {
-	for body, want := range map[string]string{`{"error":"invalid_grant"}`: "expired", "Blocked by policy": "transient"} {
+	for body, want := range map[string]string{
+		`{"error":"invalid_grant"}`: "expired", `{"message":"Unauthorized"}`: "expired", "Invalid refresh token": "expired",
+		"Blocked by policy": "transient", "<p>Invalid refresh token</p>": "transient",
+	} {
 		assert.Equal(t, want, kind(failure(t, oauth.RefreshToken(served(func(w http.ResponseWriter, req *http.Request) {
 			w.Header().Set("Content-Type", "text/html; charset=utf-8")
 			answer(400, body)(w, req)
-		}), "R"))))
+		}), "R"))), body)
 	}
 }
 
