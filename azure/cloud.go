@@ -2,6 +2,7 @@ package azure
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	_ "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm/runtime" // adds Resource Manager to the clouds below
@@ -86,7 +87,11 @@ var authorities = map[string]*cloud.Configuration{
 
 // cloudAt returns the cloud whose authority has that URL, or nil.
 func cloudAt(authority string) *cloud.Configuration {
-	return authorities[strings.TrimRight(strings.TrimPrefix(strings.ToLower(authority), "https://"), "/")]
+	u, err := url.Parse(authority)
+	if err != nil {
+		return nil
+	}
+	return authorities[strings.ToLower(u.Hostname())]
 }
 
 // exchangeAudience returns the audience that c's Entra wants in an OIDC token.

@@ -104,8 +104,6 @@ func (r reply) mark(err error, logIn string) error {
 		return byStatus
 	case r.Error == "temporarily_unavailable", r.Error == "server_error", r.isUpdating():
 		return r.transient(err)
-	case meaning == aadsts.Transient && r.Error == "invalid_client":
-		return byStatus // Entra got as far as checking the proof
 	case meaning == aadsts.Transient, meaning == aadsts.Throttled:
 		return r.transient(diagnosis.Mark(err, logIn))
 	case diagnosis.Advice != "":

@@ -63,7 +63,10 @@ func TestEntrasErrorsAreSortedByStatusAndThenByCode(t *testing.T) {
 		{401, "invalid_client", 7000222, "log in"},
 		{401, "invalid_client", 700024, "log in"},
 		{401, "invalid_client", 7000215, "configuration"},
-		{401, "invalid_client", 90033, "configuration"},
+		{401, "invalid_client", 90033, "transient"},
+		{401, "invalid_client", 70021, "transient"},
+		{400, "invalid_request", 90061, "transient"}, // as in azure-workload-identity's issue 605
+		{401, "invalid_client", 501661, "transient"},
 		{400, "unauthorized_client", 700016, "configuration"},
 		{400, "invalid_scope", 70011, "configuration"},
 		{400, "invalid_resource", 500011, "configuration"},

@@ -16,8 +16,9 @@ import (
 var (
 	loginCommand = regexp.MustCompile(`az login|azd auth login|Connect-AzAccount`)
 	// az advises logging in after nearly any failure, these included.
-	networkFault = regexp.MustCompile(`(?i)Max retries exceeded|connection (?:refused|reset|aborted)|timed out|Service Unavailable|` +
-		`no such host|(?:Get|Post) "https?://`)
+	networkFault = regexp.MustCompile(`(?i)Max retries exceeded|connection (?:refused|reset|aborted)|timed out|no such host|(?:Get|Post) "https?://`)
+	issuerFault  = regexp.MustCompile(`(?i)Server Error|(?:Service|temporarily).?Unavailable|Bad Gateway|Gateway Time-?out|Too Many Requests|` +
+		`\bHTTP(?: Error| status)?:? (?:429|5\d\d)\b`)
 	// What azidentity and MSAL say, in no type of its own, about a wrong setup.
 	setupFault = regexp.MustCompile(`isn't configured to acquire tokens|invalid tenantID|invalid scope|` +
 		`requires (?:at least|exactly) one scope|not found on path|module not found|does not match authority|` +
@@ -35,11 +36,15 @@ func markByText(err error, text, logIn string) error {
 		return diagnosis.Mark(err, logIn)
 	case command != "":
 		return &tokensource.ExpiredTokenError{Err: err, Hint: logIn}
-	case setupFault.MatchString(text) && !networkFault.MatchString(text):
+	case setupFault.MatchString(text) && !showsOutage(text):
 		return tokensource.Permanent(err)
 	default:
 		return err
 	}
+}
+
+func showsOutage(text string) bool {
+	return networkFault.MatchString(text) || issuerFault.MatchString(text)
 }
 
 // advisedLogin returns the command that text says to log in with, if any. Each
@@ -47,7 +52,7 @@ func markByText(err error, text, logIn string) error {
 // always reports a network fault.
 func advisedLogin(text string) string {
 	for step := range strings.SplitSeq(strings.ReplaceAll(text, "\n\t\t", " "), "\n\t") {
-		if command := loginCommand.FindString(step); command != "" && !networkFault.MatchString(step) {
+		if command := loginCommand.FindString(step); command != "" && !showsOutage(step) {
 			return cmp.Or(aadsts.AzLogin(step), aadsts.AzdLogin(step), command)
 		}
 	}

@@ -73,6 +73,7 @@ func TestGitHubIsAskedForTheCloudsAudience(t *testing.T) {
 		{"USGov", env{"ARM_ENVIRONMENT": "usgovernment"}},
 		{"China", env{"ARM_ENVIRONMENT": "china"}},
 		{"China", env{"AZURE_AUTHORITY_HOST": "https://Login.Partner.MicrosoftOnline.cn"}},
+		{"USGov", env{"AZURE_AUTHORITY_HOST": "login.microsoftonline.us:443"}},
 		{"USGov", env{"ARM_ENVIRONMENT": "usgovernment", "AZURE_AUTHORITY_HOST": "login.example.test"}},
 	} {
 		inWorld(t, func(w *world) {

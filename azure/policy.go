@@ -95,7 +95,7 @@ func (c *Credential) reportRefusal(ctx context.Context, call *tokensource.Call[s
 // authorization splits the header into a token and what comes before it.
 func authorization(header http.Header) (scheme, token string) {
 	if values := header["Authorization"]; len(values) == 1 {
-		for _, scheme := range [...]string{"Bearer ", "type=aad&ver=1.0&sig="} { // the second is Cosmos DB's
+		for _, scheme := range [...]string{"Bearer ", "type=aad&ver=1.0&sig=", "type%3Daad%26ver%3D1.0%26sig%3D"} { // Cosmos DB takes the last two
 			if token, ok := strings.CutPrefix(values[0], scheme); ok {
 				return scheme, token
 			}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -152,20 +153,21 @@ type policyFunc func(*policy.Request) (*http.Response, error)
 func (f policyFunc) Do(req *policy.Request) (*http.Response, error) { return f(req) }
 
 func TestCosmosDBsHeaderIsReplayedInItsOwnForm(t *testing.T) {
-	const form = "type=aad&ver=1.0&sig="
-	inWorld(t, func(w *world) {
-		cred := w.secretLogin()
-		cosmos := policyFunc(func(req *policy.Request) (*http.Response, error) {
-			header := req.Raw().Header
-			header.Set("Authorization", strings.Replace(header.Get("Authorization"), "Bearer ", form, 1))
-			return cred.Policy().Do(req)
+	for _, form := range []string{"type=aad&ver=1.0&sig=", url.QueryEscape("type=aad&ver=1.0&sig=")} {
+		inWorld(t, func(w *world) {
+			cred := w.secretLogin()
+			cosmos := policyFunc(func(req *policy.Request) (*http.Response, error) {
+				header := req.Raw().Header
+				header.Set("Authorization", strings.Replace(header.Get("Authorization"), "Bearer ", form, 1))
+				return cred.Policy().Do(req)
+			})
+			server, resp, err := send(cred, cosmos, w.request(http.MethodGet), replying(401, cosmosExpired), accepted)
+			require.NoError(w, err)
+			assert.Equal(w, http.StatusOK, resp.StatusCode)
+			assert.NotEqual(w, server.tokens[0], server.tokens[1])
+			assert.Equal(w, form+w.token(cred, armRequest).Token, server.tokens[1])
 		})
-		server, resp, err := send(cred, cosmos, w.request(http.MethodGet), replying(401, cosmosExpired), accepted)
-		require.NoError(w, err)
-		assert.Equal(w, http.StatusOK, resp.StatusCode)
-		assert.NotEqual(w, server.tokens[0], server.tokens[1])
-		assert.Equal(w, form+w.token(cred, armRequest).Token, server.tokens[1])
-	})
+	}
 }
 
 func TestAHeadThatHidesItsReasonIsTriedWithANewTokenButProvesNothing(t *testing.T) {

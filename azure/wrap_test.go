@@ -164,10 +164,12 @@ func TestAzidentitysAzKeepsTheScopeInItsAdvice(t *testing.T) {
 	assert.Equal(t, `run "az login --scope api://a/.default"`, expired.Hint)
 }
 
-func TestAzsAdviceToLogInIsIgnoredAfterANetworkFault(t *testing.T) {
-	fakeAz(t, `echo "ERROR: Max retries exceeded with url: /token. Please run: az login" >&2; exit 1`)
-	_, err := azure.Wrap(must(azidentity.NewAzureCLICredential(nil)), tokensource.WithRetryBudget(0)).GetToken(t.Context(), armRequest)
-	assert.Equal(t, "transient", kindOf(err))
+func TestAzsAdviceToLogInIsIgnoredInAnOutage(t *testing.T) {
+	for _, fault := range []string{"Max retries exceeded with url: /token", "502 Server Error: Bad Gateway", "HTTP Error: 504", "temporarily_unavailable"} {
+		fakeAz(t, `echo "ERROR: `+fault+`. Please run: az login" >&2; exit 1`)
+		_, err := azure.Wrap(must(azidentity.NewAzureCLICredential(nil)), tokensource.WithRetryBudget(0)).GetToken(t.Context(), armRequest)
+		assert.Equal(t, "transient", kindOf(err), fault)
+	}
 }
 
 func TestALoginThatNeedsAPersonIsTyped(t *testing.T) {

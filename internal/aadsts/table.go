@@ -25,6 +25,8 @@ var table = []row{
 		40010, 50000, 50033, 50087, 50166, 70012, 80001, 80002, 80005, 80014, 90006, 90012, 90024, 90033,
 		90090, 90091, 220501, 230109, 501621,
 	}},
+	// Like 50166, these say that Entra could not reach the OIDC token's issuer.
+	{Transient, "", []int{90061, 501661}},
 	// A new federated credential takes a while to reach every region.
 	{Transient, "if this lasts, check the application's federated credential", []int{70021}},
 	{Throttled, "", []int{50088, 50196, 90055}},
@@ -50,7 +52,7 @@ var table = []row{
 	{Misconfigured, "check the client secret, which is the secret's value and not its ID", []int{badCredentials, 7000215, 7000218}},
 	{Misconfigured, "check that the certificate is registered for the application", []int{50012, 50017, 50032, 50048, badCertificate, 700030}},
 	{Misconfigured, "give the application a federated credential with the OIDC token's issuer, subject and audience", []int{
-		70025, 700211, 700212, 700213, 700222, 700223, 700229, 700236, 700238, 7002131,
+		70025, 700211, 700212, 700213, 700222, 700223, 700229, 700236, 700238, 7002131, 7002137, 7002138,
 	}},
 	{Misconfigured, "check the client ID, and that the application is enabled in that tenant", []int{
 		50194, 70001, 90099, 700011, 700016, 700025, 1000031, 7000112, 7000114, 7000229,
