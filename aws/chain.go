@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -90,25 +91,26 @@ func (c *chain) String() string {
 	return "aws default credentials"
 }
 
-func (c *chain) Token(ctx context.Context) (token, error) {
+func (c *chain) Token(ctx context.Context) (token, error) { return c.watch.retry(ctx, c.attempt) }
+
+func (c *chain) attempt(ctx context.Context) (token, time.Duration, error) {
 	f := &fetch{chain: c, last: *c.last.Load()}
 	if f.last.plan == nil || f.last.plan.path.origin == fromFile {
 		c.watch.settle(ctx, c.files())
 	}
 	if err := f.choosePlan(ctx); err != nil {
-		return token{}, f.allowForRewrite(err)
+		return token{}, f.rewriteWindow(err), err
 	}
 	t, err := f.run(ctx)
 	if err != nil {
-		return token{}, f.allowForRewrite(err)
+		return token{}, f.rewriteWindow(err), err
 	}
 	was, is := f.last.account, t.Value.AccountID
 	if was != "" && is != "" && was != is {
-		return token{}, brokenConfiguration(otherAccount(is, was), f.path.hint())
+		return token{}, 0, brokenConfiguration(otherAccount(is, was), f.path.hint())
 	}
-	c.watch.trouble.Reset()
 	c.last.Store(&outcome{plan: f.plan, first: f.first.Value, keys: t.Value, account: cmp.Or(is, was)})
-	return t, nil
+	return t, 0, nil
 }
 
 func otherAccount(is, was string) error {

@@ -87,8 +87,9 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 
 	ctx = context.WithValue(ctx, fetchKey{}, f)
 	f.atEnd = func(do func()) func() bool { return context.AfterFunc(ctx, do) }
+	wasSpent := tokenSpent(f.tokenFile()) // its platform may rewrite it before the answer comes
 	if t, err = retrieve(ctx, f.provider, f.hint); err != nil {
-		return token{}, f.explain(err)
+		return token{}, f.explain(err, wasSpent || tokenSpent(f.tokenFile()))
 	}
 	if f.path.origin == fromLogin && t.Value == f.last.keys {
 		return renewConsoleLogin(ctx, f.provider, t)
@@ -96,15 +97,16 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 	return t, nil
 }
 
-// explain adds what only the path can say about a provider's error.
-func (f *fetch) explain(err error) error {
+// explain adds what only the path can say about a provider's error. spent
+// is about the token in the workload's file.
+func (f *fetch) explain(err error, spent bool) error {
 	status, refused := statusOf(err), tokensource.IsFatal(err)
 	atOrigin := len(f.path.roles) == 0 || errors.As(err, new(*originError))
 	switch origin := f.path.origin; {
 	case tokensource.NeedsLogin(err) && origin != fromInstance:
-	case origin == fromContainer && atOrigin && refused && status == http.StatusForbidden,
-		origin == fromContainer && atOrigin && refused && tokenFileSpent(os.Getenv(containerTokenFile), refused),
-		origin == fromWebIdentity && (refused || status == 0) && tokenFileSpent(f.path.detail, refused):
+	case origin == fromContainer && atOrigin && refused && (spent || status == http.StatusForbidden),
+		origin == fromWebIdentity && refused && spent,
+		origin == fromWebIdentity && !refused && status == 0 && missing(f.tokenFile()): // which the SDK says only in words
 		return &tokensource.ExpiredTokenError{Err: err, Hint: f.hint}
 	case origin == fromInstance && !f.last.settled() && f.path.fellThrough() && (status == 0 || status == http.StatusNotFound || refused):
 		// Most likely this is no instance, and the keys were meant to be elsewhere.
@@ -114,31 +116,43 @@ func (f *fetch) explain(err error) error {
 	return err
 }
 
-// tokenFileSpent reports whether a workload's token file is missing or, given
-// that its token was refused, is empty or holds a JWT that has expired. The SDK
-// says the first only in words, and servers have no common code for the rest.
-func tokenFileSpent(path string, refused bool) bool {
-	text, err := awsfile.Read(path)
-	if !refused {
-		return errors.Is(err, fs.ErrNotExist)
+// tokenFile returns the file in which a platform keeps the workload's token, if any.
+func (f *fetch) tokenFile() string {
+	switch f.path.origin {
+	case fromWebIdentity:
+		return f.path.detail
+	case fromContainer:
+		return os.Getenv(containerTokenFile)
 	}
+	return ""
+}
+
+// tokenSpent reports whether a file is empty or holds a JWT that has expired.
+// Servers have no common code for either.
+func tokenSpent(path string) bool {
+	text, err := awsfile.Read(path)
 	text = strings.TrimSpace(text)
 	expiry, _ := lifetime.JWT(text)
 	return err == nil && text == "" || !expiry.IsZero() && time.Until(expiry) < time.Second
 }
 
-// allowForRewrite has the Renewer retry, for a short while, a failure that may
-// mean only that a file which has worked is being written.
-func (f *fetch) allowForRewrite(err error) error {
+func missing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// rewriteWindow returns how long to allow for err meaning only that a file
+// which has worked is being written.
+func (f *fetch) rewriteWindow(err error) time.Duration {
 	switch {
 	case f.last.keys == Keys{}:
-		return err
+		return 0
 	case f.fileBroken, errors.As(err, new(*json.SyntaxError)): // the aws CLI rewrites a cached login in place
-		return f.watch.allow(sharedFileWindow, err)
-	case f.path.origin == fromWebIdentity, f.path.origin == fromContainer && os.Getenv(containerTokenFile) != "":
-		return f.watch.allow(rewrite.TokenFile, err)
+		return sharedFileWindow
+	case f.tokenFile() != "":
+		return rewrite.TokenFile
 	}
-	return err
+	return 0
 }
 
 func describeEnvironment() string {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -56,17 +57,20 @@ func (s *loaderSource) Token(ctx context.Context) (token, error) {
 	if s.load == nil {
 		return token{}, tokensource.Permanent(errors.New("the function that loads the configuration is nil"))
 	}
+	return s.watch.retry(ctx, s.attempt)
+}
+
+func (s *loaderSource) attempt(ctx context.Context) (token, time.Duration, error) {
 	last := s.last.Load()
 	next, err := s.fetch(ctx, cmp.Or(last, &loaded{token: token{Hint: loaderHint}}))
 	switch {
 	case err != nil && last != nil && statusOf(err) == 0:
-		return token{}, s.watch.allow(sharedFileWindow, err)
+		return token{}, sharedFileWindow, err
 	case err != nil:
-		return token{}, err
+		return token{}, 0, err
 	}
-	s.watch.trouble.Reset()
 	s.last.Store(next)
-	return next.token, nil
+	return next.token, 0, nil
 }
 
 func (s *loaderSource) fetch(ctx context.Context, last *loaded) (*loaded, error) {

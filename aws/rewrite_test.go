@@ -1,6 +1,7 @@
 package aws_test
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -134,6 +135,60 @@ func TestWorkloadRecoversWhenItsPlatformRewritesTheToken(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestTokenThatIsRewrittenWhileItIsRefusedIsNoMisconfiguration(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		const action = "AssumeRoleWithWebIdentity"
+		path := w.webIdentity()
+		cfg, _ := w.start()
+		require.NoError(t, w.call(cfg))
+		w.write(path, jwtUntil(time.Now()))
+		w.Handle(action, http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+			w.write(path, jwtUntil(time.Now().Add(time.Hour)))
+			w.Handle(action, nil)
+			out.WriteHeader(http.StatusBadRequest)
+		}))
+		w.Expire()
+		require.NoError(t, w.call(cfg))
+	})
+}
+
+func TestWindDownNamesTheTokenFileThatWasRefused(t *testing.T) {
+	for _, lifetime := range []time.Duration{20 * time.Second, 40 * time.Second, 150 * time.Second, time.Hour} {
+		for _, timeout := range []time.Duration{10 * time.Second, time.Minute} {
+			virtually(t, func(t *testing.T, w *world) {
+				path := w.webIdentity()
+				w.SetLifetime(lifetime)
+				cfg, renewer := w.start(tokensource.WithFetchTimeout(timeout))
+				require.NoError(t, w.call(cfg))
+				w.EndLogin()
+				ctx, cancel := renewer.WindDown(t.Context(), lifetime) // so the first failure stops the job
+				defer cancel()
+				<-ctx.Done()
+				ended := requireExpired(t, context.Cause(ctx))
+				assert.False(t, ended.Outage)
+				assert.Contains(t, ended.Hint, path)
+				assert.ErrorContains(t, ended, "ExpiredTokenException")
+				assert.Greater(t, time.Until(ended.Expiry), lifetime/4, "time to save")
+			})
+		}
+	}
+}
+
+func TestPlatformThatIsALittleLateWindsNoJobDown(t *testing.T) {
+	virtually(t, func(t *testing.T, w *world) {
+		w.webIdentity()
+		cfg, renewer := w.start()
+		require.NoError(t, w.call(cfg))
+		w.EndLogin()
+		time.AfterFunc(time.Until(renewer.Status().RenewAt)+15*time.Second, w.Login)
+		ctx, cancel := renewer.WindDown(t.Context(), 30*time.Minute)
+		defer cancel()
+		time.Sleep(time.Hour)
+		assert.NotZero(t, w.refusals())
+		assert.NoError(t, context.Cause(ctx))
+	})
 }
 
 // The aws CLI truncates a cached login and then writes it: https://github.com/aws/aws-cli/issues/10628.

@@ -78,11 +78,7 @@ func loginEndsInMidApply(t *testing.T, tofurc string) {
 		ending.Wait()
 
 		require.Equal(t, 1, code)
-		if s.awaitsRewrite { // these tokens are shorter than the margin, so the first failure winds down
-			assert.Regexp(t, "Error: The login .*"+s.cause, out)
-		} else {
-			assertLoginEnded(t, s, out)
-		}
+		assertLoginEnded(t, s, out)
 		state, _ := w.backend.contents()
 		assert.Regexp(t, fmt.Sprintf(`"id": ?%q`, s.id), state)
 		assert.Regexp(t, `\[WARN\].*could not renew the token`, w.log(t))

@@ -22,10 +22,6 @@ type stage struct {
 	cause string   // that the issuer gives once the login has ended
 	hint  string   // part of what the person is then told to do
 
-	// A token file that is refused in mid-run counts as an outage for 20 seconds,
-	// in case its platform is about to rewrite it.
-	awaitsRewrite bool
-
 	endLogin, logIn func()
 	issued          func() []time.Time // when each token was
 	attempts        func() int         // at getting one
@@ -99,7 +95,7 @@ func awsWebIdentity(t *testing.T, lifetime time.Duration, lifetimes float64) sta
 		block: fmt.Sprintf("aws {\nendpoint = %q\nregion = %q\n}", server.URL, fakeaws.Region),
 		env: interop.Env(t, "AWS_ENDPOINT_URL_STS="+server.URL, "AWS_ROLE_ARN=arn:aws:iam::"+fakeaws.Account+":role/deploy",
 			"AWS_WEB_IDENTITY_TOKEN_FILE="+write(t, "token", webIdentityToken)),
-		id: "slow", cause: "ExpiredTokenException", hint: "token", awaitsRewrite: true,
+		id: "slow", cause: "ExpiredTokenException", hint: "token",
 		endLogin: cloud.EndLogin,
 		logIn:    cloud.Login,
 		exists:   serveTable(cloud, scale(lifetime, lifetimes)),
