@@ -21,6 +21,9 @@ const (
 	// sharedFileWindow is how long a writer gets to finish. A script runs
 	// "aws configure set" once for each value.
 	sharedFileWindow = 5 * time.Second
+
+	// The pauses between attempts on a file double up to this.
+	longestPause = 4 * time.Second
 )
 
 // A fileWatch notices files that are being written.
@@ -78,13 +81,13 @@ func (w *fileWatch) pause(window time.Duration) time.Duration {
 	now := time.Now()
 	since := cmp.Or(w.troubleSince.Load(), &now)
 	w.troubleSince.Store(since)
-	if until := w.usableUntil.Load(); until != nil && until.After(now) && until.Sub(now) < 3*window {
-		// The wait would make the fetch overdue, and a WindDown has no time to
-		// lose. Callers still have the keys, and the Renewer asks again.
-		return 0
+	if until := w.usableUntil.Load(); until != nil && until.After(now) {
+		// A WindDown needs most of the time that the keys have left. Callers
+		// still get them meanwhile, and the Renewer asks again.
+		window = min(window, until.Sub(*since)/8)
 	}
 	spent := now.Sub(*since)
-	return min(max(spent, 2*settleTime), window/4, window-spent)
+	return min(max(spent, 2*settleTime), longestPause, window-spent)
 }
 
 // settle waits, if the files have changed since it last saw them, until they stop changing.

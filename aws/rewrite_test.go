@@ -58,6 +58,7 @@ func TestKeysRefusedWhileTheirFileIsBeingWritten(t *testing.T) {
 		role           bool
 	}{
 		"session keys":           {time.Hour, 50 * time.Millisecond, false},
+		"keys of half a minute":  {30 * time.Second, 50 * time.Millisecond, false},
 		"by a slow script":       {time.Hour, 1500 * time.Millisecond, false},
 		"long-term keys":         {0, 50 * time.Millisecond, false},
 		"under a role":           {time.Hour, 50 * time.Millisecond, true},
@@ -65,8 +66,13 @@ func TestKeysRefusedWhileTheirFileIsBeingWritten(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, func(t *testing.T, w *world) {
-				if w.save(w.Issue(c.lifetime)); c.role {
-					w.roleProfile(w.Issue(c.lifetime))
+				switch keys := w.Issue(c.lifetime); {
+				case c.role:
+					w.roleProfile(keys)
+				case c.lifetime == 30*time.Second:
+					w.save(keys, "aws_expiration = "+stamp(keys.Expires))
+				default:
+					w.save(keys)
 				}
 				cfg, _ := w.start()
 				require.NoError(t, w.call(cfg))
