@@ -10,6 +10,7 @@ import (
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 
+	"github.com/credfresh/credfresh/internal/awsreply"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -18,6 +19,9 @@ import (
 // If p is an [awssdk.CredentialsCache], it is emptied before each renewal. A
 // cache deeper inside p is out of reach, so prefer [Default] and [AssumeRole]
 // where they fit. p may return the errors that a [tokensource.Source] does.
+//
+// p keeps its own HTTP client, so what [FromLoader] says of redirects and empty
+// replies holds here too.
 func FromProvider(p awssdk.CredentialsProvider) tokensource.Source[Keys] {
 	return &providerSource{provider: p, name: "aws credentials provider", hint: "log in again or renew the provider's keys"}
 }
@@ -54,7 +58,7 @@ func retrieve(ctx context.Context, p awssdk.CredentialsProvider, hint string) (t
 
 func tokenOf(creds awssdk.Credentials, hint string) (token, error) {
 	if !creds.HasKeys() && fromMachine(creds.Source) {
-		return token{}, errEmptyReply
+		return token{}, awsreply.ErrEmpty
 	}
 	if !creds.HasKeys() {
 		return token{}, tokensource.Permanent(errors.New("the provider returned no access key ID or no secret access key"))

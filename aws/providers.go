@@ -14,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/credfresh/credfresh/internal/awsreply"
 )
 
 // configureProviders fits the SDK's providers to being used by a fetch. The user's own
@@ -21,7 +23,7 @@ import (
 func (c *chain) configureProviders(o *config.LoadOptions) {
 	// A cache takes its window off the expiry, and older SDKs give the container's 5 minutes.
 	o.CredentialsCacheOptions = func(cache *awssdk.CredentialsCacheOptions) { cache.ExpiryWindow = 0 }
-	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse, refuseEmptyReply)
+	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse, awsreply.RefuseEmpty)
 	o.HTTPClient, o.RetryMaxAttempts = withoutRedirects(o.HTTPClient), 0
 	users := o.AssumeRoleCredentialOptions
 	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/credfresh/credfresh/internal/awsreply"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -28,7 +29,7 @@ const roleDuration = time.Hour
 func AssumeRole(cfg awssdk.Config, parent *tokensource.Renewer[Keys], roleARN string, optFns ...func(*stscreds.AssumeRoleOptions)) tokensource.Source[Keys] {
 	Configure(&cfg, parent)
 	cfg.Retryer, cfg.RetryMaxAttempts = newFetchRetryer(cfg.Retryer, cfg.RetryMaxAttempts), 0
-	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), refuseEmptyReply)
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), awsreply.RefuseEmpty)
 	cfg.HTTPClient = withoutRedirects(cfg.HTTPClient)
 	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), roleARN, func(o *stscreds.AssumeRoleOptions) {
 		for _, apply := range optFns {

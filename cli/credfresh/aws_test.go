@@ -43,6 +43,11 @@ func awsWhoami() {
 	fmt.Println(*who.Arn, "in", cfg.Region)
 }
 
+// emptyReply has an action's next request get a success with nothing in it.
+func emptyReply(cloud *fakeaws.Cloud, action string) {
+	cloud.Handle(action, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { cloud.Handle(action, nil) }))
+}
+
 // sso-login SESSION DURATION [REFRESH-TOKEN] saves what "aws sso login" does.
 func ssoLogin(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("AWS_ENDPOINT_URL_SSO", ts.Getenv("AWS_ENDPOINT_URL_STS"))

@@ -129,6 +129,10 @@ func steerAWS(ts *testscript.TestScript, _ bool, args []string) {
 		cloud.EndLogin()
 	case "down":
 		cloud.SetDown(true)
+	case "fail": // the action args[1] once, with the code args[2]
+		cloud.Fail(args[1], fakeaws.Fault{Status: http.StatusBadRequest, Code: args[2]})
+	case "empty":
+		emptyReply(cloud, args[1])
 	case "count":
 		fmt.Fprintln(ts.Stdout(), len(cloud.Requests(args[1])))
 	default:

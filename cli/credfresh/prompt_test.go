@@ -173,6 +173,18 @@ func TestWithSessionKeysTheCodeIsSpentOnTheRole(t *testing.T) {
 	assert.Equal(t, "123456", d.cloud.Requests("AssumeRole")[0].Form.Get("TokenCode"))
 }
 
+func TestAnEmptyReplyToACodeIsAnError(t *testing.T) {
+	for action, userKeys := range map[string]time.Duration{"GetSessionToken": 0, "AssumeRole": time.Hour} {
+		t.Run(action, func(t *testing.T) {
+			d := newDesk(t, userKeys, time.Hour)
+			emptyReply(d.cloud, action)
+			d.start("credfresh exec --aws-profile dev -- true")
+			d.answer(mfaPrompt, "123456\n")
+			assert.Contains(t, d.finish(75), "holds no credentials")
+		})
+	}
+}
+
 func TestTheProgramNeverStartsWithoutAGoodCode(t *testing.T) {
 	for name, c := range map[string]struct {
 		keys, says string

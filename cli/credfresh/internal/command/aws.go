@@ -16,6 +16,7 @@ import (
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/profiles"
+	"github.com/credfresh/credfresh/internal/awsreply"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -154,6 +155,7 @@ func (l *awsLogins) config(ctx context.Context, profile string) (awssdk.Config, 
 		return cfg, tokensource.Permanent(err)
 	}
 	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
+	cfg.APIOptions = append(cfg.APIOptions, awsreply.RefuseEmpty)
 
 	// The SDK's client follows a 307, and would take an OIDC token or an MFA code along.
 	sdk, ok := cfg.HTTPClient.(*awshttp.BuildableClient)

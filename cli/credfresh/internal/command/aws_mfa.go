@@ -114,7 +114,7 @@ func (l *awsLogins) mfaSession(ctx context.Context, cfg awssdk.Config, user aws.
 	cfg.Credentials = staticProvider(user)
 	session, err := spendCode(ctx, serial, func(ctx context.Context, code string) (awssdk.Credentials, error) {
 		out, err := sts.NewFromConfig(cfg).GetSessionToken(ctx, &sts.GetSessionTokenInput{SerialNumber: &serial, TokenCode: &code})
-		if err != nil || out.Credentials == nil {
+		if err != nil {
 			return awssdk.Credentials{}, err
 		}
 		c := out.Credentials

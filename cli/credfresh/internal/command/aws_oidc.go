@@ -12,7 +12,8 @@ import (
 	"strings"
 	"time"
 
-	awssdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
@@ -39,7 +40,7 @@ func (l *awsLogins) webIdentity(ctx context.Context, profile, arn string) (token
 		return nil, err
 	}
 	role := &webIdentityRole{
-		client:  sts.NewFromConfig(cfg, func(o *sts.Options) { o.Retryer = awssdk.NopRetryer{} }), // the Renewer retries
+		client:  sts.NewFromConfig(cfg, func(o *sts.Options) { o.Retryer = retry.NewStandard(noRetryables) }),
 		arn:     arn,
 		session: cmp.Or(l.env.Get("AWS_ROLE_SESSION_NAME"), fmt.Sprintf("credfresh-%d", time.Now().UnixNano())),
 	}
@@ -52,6 +53,10 @@ func (l *awsLogins) webIdentity(ctx context.Context, profile, arn string) (token
 	}
 	return role, err
 }
+
+// noRetryables leaves transient errors to the Renewer. The SDK's provider adds
+// InvalidIdentityToken, which STS also says if it cannot reach the token's issuer.
+func noRetryables(o *retry.StandardOptions) { o.Retryables, o.RateLimiter = nil, ratelimit.None }
 
 func (r *webIdentityRole) String() string { return "aws role " + r.arn }
 

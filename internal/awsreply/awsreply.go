@@ -1,4 +1,5 @@
-package aws
+// Package awsreply checks what AWS's issuers answer before the SDK's providers read it.
+package awsreply
 
 import (
 	"context"
@@ -11,19 +12,20 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
-var errEmptyReply = errors.New("the reply is a success that holds no credentials")
+// ErrEmpty is transient, since something else has answered for the issuer.
+var ErrEmpty = errors.New("the reply is a success that holds no credentials")
 
-// refuseEmptyReply makes an error of a success with nothing in it, as a proxy
+// RefuseEmpty makes an error of a success with nothing in it, as a proxy
 // may send. The SDK's providers would panic, on a goroutine of their own, or
 // save it over the login on disk.
-func refuseEmptyReply(stack *middleware.Stack) error {
+func RefuseEmpty(stack *middleware.Stack) error {
 	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("credfresh.RefuseEmptyReply",
 		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
 			middleware.InitializeOutput, middleware.Metadata, error,
 		) {
 			out, metadata, err := next.HandleInitialize(ctx, in)
 			if err == nil && isEmpty(out) {
-				err = errEmptyReply
+				err = ErrEmpty
 			}
 			return out, metadata, err
 		}), middleware.Before)
@@ -36,6 +38,8 @@ func isEmpty(out middleware.InitializeOutput) bool {
 		return c == nil || c.AccessKeyId == nil || c.SecretAccessKey == nil || c.SessionToken == nil || c.Expiration == nil
 	case *sts.AssumeRoleWithWebIdentityOutput:
 		return result.Credentials == nil || result.Credentials.Expiration == nil
+	case *sts.GetSessionTokenOutput:
+		return result.Credentials == nil
 	case *sso.GetRoleCredentialsOutput:
 		return result.RoleCredentials == nil
 	case *ssooidc.CreateTokenOutput:
