@@ -64,6 +64,7 @@ type awsChain struct {
 func (c *awsChain) assume(cfg awssdk.Config, arn string, options []tokensource.Option, optFns ...func(*stscreds.AssumeRoleOptions)) {
 	parent := tokensource.New(c.source, options...)
 	c.source, c.parents = aws.AssumeRole(cfg, parent, arn, optFns...), append(c.parents, parent)
+	c.facts.derived = true
 }
 
 // open returns the keys of a profile, or with none those that the SDK finds,
@@ -86,7 +87,7 @@ func (l *awsLogins) open(ctx context.Context, profile, role string, options ...t
 	if origin.Get("credential_process") != "" && hasTerminal() {
 		options = append(options, tokensource.WithFetchTimeout(promptTimeout))
 	}
-	chain.source, chain.facts = l.find(profile), l.factsOf(profile)
+	chain.source, chain.facts = l.find(profile), l.factsOf(ctx, profile)
 	if origin != nil && slices.ContainsFunc(roles, needsMFA) {
 		if err := l.useMFA(ctx, chain, origin, roles, options); err != nil {
 			return credential[aws.Keys]{}, err

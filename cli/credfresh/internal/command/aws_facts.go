@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"time"
@@ -15,18 +16,29 @@ import (
 )
 
 // factsOf says what the environment and the files tell of a profile's login.
-func (l *awsLogins) factsOf(profile string) loginFacts {
-	origin, _ := l.chainOf(profile)
+func (l *awsLogins) factsOf(ctx context.Context, profile string) loginFacts {
+	origin, roles := l.chainOf(profile)
 	switch {
 	case profile == "" && l.hasEnvironmentKeys(), origin.Get("credential_source") == "Environment":
 		if l.env.Get("AWS_SESSION_TOKEN") != "" {
-			return loginFacts{unrenewable: tokensource.Permanent(errors.New("the session keys in the environment cannot be renewed; " +
-				"for a job that may outlast them, use --aws-profile, or --aws-role with --github-oidc or --oidc-command"))}
+			return l.exportedSession(ctx, roles != nil)
 		}
 	case origin.Get("sso_account_id") != "" && !origin.HasKeys():
 		return loginFacts{end: ssoEnd(origin), hint: `run "aws sso login" for the profile ` + origin.Name}
 	}
 	return loginFacts{}
+}
+
+// exportedSession describes session keys in the environment.
+func (l *awsLogins) exportedSession(ctx context.Context, underRole bool) loginFacts {
+	facts := loginFacts{derived: underRole, unrenewable: tokensource.Permanent(errors.New("the session keys in the environment cannot be renewed; " +
+		"for a job that may outlast them, use --aws-profile, or --aws-role with --github-oidc or --oidc-command"))}
+	if (underRole || l.role != "") && l.hasEnvironmentKeys() {
+		if keys, err := l.find("").Token(ctx); err == nil && !keys.ExpiryAssumed { // the fetch reports an error
+			facts.end, facts.hint = keys.Expiry, keys.Hint
+		}
+	}
+	return facts
 }
 
 // ssoEnd returns when a profile's SSO login ends. That is known only if it cannot be refreshed.

@@ -37,8 +37,12 @@ type loginFacts struct {
 	end  time.Time // after which there is no renewal
 	hint string    // how to put that off
 
-	unrenewable error // why there is never one
+	unrenewable error // why the login itself is never renewed
+	derived     bool  // the credential is made from the login, and so is renewed while that lasts
 }
+
+// neverRenews reports whether the first credential is the last.
+func (f loginFacts) neverRenews() bool { return f.unrenewable != nil && !f.derived }
 
 // A report is the result of "check".
 type report struct {
@@ -76,7 +80,7 @@ func newReport(status tokensource.Status, firstRenewAt time.Time, repeated bool)
 
 func (r *report) add(login loginFacts) {
 	r.login, r.LoginEnd = login, login.end.UTC().Truncate(time.Second)
-	if login.unrenewable != nil && r.cause == nil {
+	if login.neverRenews() && r.cause == nil {
 		r.Renewal, r.RenewalError, r.cause = renewalFails, login.unrenewable.Error(), login.unrenewable
 	}
 }
@@ -93,7 +97,7 @@ func (r *report) lastExpiry() time.Time {
 func (r *report) judge(span time.Duration) {
 	r.span, r.Lasts = span, lastsUnknown
 	switch {
-	case r.ExpiryAssumed && r.login.unrenewable != nil:
+	case r.ExpiryAssumed && r.login.neverRenews():
 		r.Reason = "it cannot be renewed, and states no expiry"
 	case r.ExpiryAssumed:
 		r.Reason = "the source states no expiry"
@@ -136,7 +140,7 @@ func (r *report) writeText(w io.Writer) error {
 	} else {
 		line("expires", moment(r.Expiry))
 	}
-	if r.login.unrenewable != nil {
+	if r.login.neverRenews() {
 		line("renews", "never")
 	} else {
 		line("renews", moment(r.RenewAt))
