@@ -94,7 +94,11 @@ func (l *loader) files() sharedFiles {
 // empty. adjust may change a copy of the options.
 func (l *loader) load(ctx context.Context, adjust func(*config.LoadOptions)) (awssdk.Config, error) {
 	files := l.files()
-	if err := awsfile.Check(files.all()...); err != nil {
+	paths := files.all()
+	if l.caBundle == nil {
+		paths = append(paths, l.env.CustomCABundle) // which the SDK reads at each load too
+	}
+	if err := awsfile.Check(paths...); err != nil {
 		return awssdk.Config{}, err
 	}
 	cfg, err := l.loadFrom(ctx, files.config, adjust)

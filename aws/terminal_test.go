@@ -119,7 +119,10 @@ func TestPipesAndDevicesAreRefusedUnopened(t *testing.T) {
 		_, err = aws.Default(w.options()...).Token(t.Context())
 		requirePermanent(t, err, says)
 	}
-	w.setenv("AWS_CONFIG_FILE", os.DevNull)
+	w.setenv("AWS_CONFIG_FILE", os.DevNull, "AWS_CA_BUNDLE", pipe)
+	_, err := aws.LoadConfig(t.Context(), w.options()...)
+	require.ErrorContains(t, err, pipe+" is a pipe")
+	w.setenv("AWS_CA_BUNDLE", "")
 	cfg, _ := w.start()
 	require.NoError(t, w.call(cfg))
 }

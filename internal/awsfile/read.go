@@ -35,7 +35,7 @@ func Read(path string) (string, error) {
 	case err != nil:
 		return "", err
 	case info.Mode()&fs.ModeNamedPipe != 0:
-		return "", &RefusedError{path, "is a pipe, which cannot be read again for a renewal: use an ordinary file, or credential_process"}
+		return "", &RefusedError{path, "is a pipe, which cannot be read again for a renewal: use an ordinary file or, for keys, credential_process"}
 	case !info.Mode().IsRegular() && !info.IsDir():
 		if null, err := os.Stat(os.DevNull); err == nil && os.SameFile(info, null) {
 			return "", nil
