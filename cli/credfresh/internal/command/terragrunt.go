@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ const maxTerragruntEntries = 1000
 
 var (
 	terragruntRoleFlag = regexp.MustCompile(`--(iam-assume-role|terragrunt-iam-role)([=\s]|$)`)
+	terragruntDirFlag  = regexp.MustCompile(`--(?:terragrunt-)?working-dir[=\s]+["']?([^\s"']+)`)
 	terragruntRoleLine = regexp.MustCompile(`^\x{FEFF}?\s*iam_role\s*=\s*(.*)`)
 	terragruntGetEnv   = regexp.MustCompile(`get_env\(\s*"(\w+)"`)
 	terragruntWord     = regexp.MustCompile(`(^|[\s/\\])terragrunt(\.exe)?(\s|$)`)
@@ -40,11 +42,15 @@ func terragruntRole(args []string) string {
 	if match := terragruntRoleFlag.FindStringSubmatch(commandLine); match != nil {
 		return "--" + match[1]
 	}
+	dir := cmp.Or(os.Getenv("TG_WORKING_DIR"), os.Getenv("TERRAGRUNT_WORKING_DIR"), ".")
+	if match := terragruntDirFlag.FindStringSubmatch(commandLine); match != nil {
+		dir = match[1]
+	}
 	// Under make or a script, only a unit's own folder shows that terragrunt will run.
-	if _, err := os.Stat("terragrunt.hcl"); err != nil && !terragruntWord.MatchString(commandLine) {
+	if _, err := os.Stat(filepath.Join(dir, "terragrunt.hcl")); err != nil && !terragruntWord.MatchString(commandLine) {
 		return ""
 	}
-	for _, path := range terragruntFiles() {
+	for _, path := range terragruntFiles(dir) {
 		if isInForce(terragruntRoleIn(readHCL(path)), terragruntWord.MatchString(args[0])) {
 			return "iam_role in " + path
 		}
@@ -52,22 +58,22 @@ func terragruntRole(args []string) string {
 	return ""
 }
 
-// terragruntFiles lists the units below the working folder, and the files above
+// terragruntFiles lists the units below terragrunt's working folder, and the files above
 // it that they may include.
-func terragruntFiles() (files []string) {
+func terragruntFiles(start string) (files []string) {
 	entries := 0
-	_ = filepath.WalkDir(".", func(path string, entry fs.DirEntry, _ error) error { // what cannot be read earns no warning
+	_ = filepath.WalkDir(start, func(path string, entry fs.DirEntry, _ error) error { // what cannot be read earns no warning
 		switch entries++; {
 		case entry == nil || entries > maxTerragruntEntries:
 			return filepath.SkipAll
-		case entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), "."):
+		case entry.IsDir() && path != start && strings.HasPrefix(entry.Name(), "."):
 			return filepath.SkipDir
 		case filepath.Ext(path) == ".hcl":
 			files = append(files, path)
 		}
 		return nil
 	})
-	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); {
+	for dir, _ := filepath.Abs(start); dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		files = append(files, filepath.Join(dir, "root.hcl"), filepath.Join(dir, "terragrunt.hcl"))
 	}
