@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,11 +15,16 @@ import (
 // meant: near spellings, and longer names such as --aws-profile for --profile.
 func suggestFlag(cmd *cobra.Command, err error) error {
 	var unknown *pflag.NotExistError
-	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
+	if !errors.As(err, &unknown) {
+		return err
+	}
+	// Terraform's users are used to one dash before a long name.
+	typed, _, _ := strings.Cut(cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()), "=")
+	if unknown.GetSpecifiedShortnames() != "" && len(typed) < 3 {
 		return err
 	}
 	// Cobra measures spellings only for subcommands, so each flag poses as one.
-	typed, names := unknown.GetSpecifiedName(), &cobra.Command{SuggestionsMinimumDistance: 2}
+	names := &cobra.Command{SuggestionsMinimumDistance: 2}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		names.AddCommand(&cobra.Command{Use: flag.Name, SuggestFor: strings.Split(flag.Name, "-"), Run: func(*cobra.Command, []string) {}})
 	})
