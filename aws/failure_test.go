@@ -1,6 +1,7 @@
 package aws_test
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -194,8 +196,24 @@ func TestWrongCertificateAtAnSSORefreshIsAnOutageAndNotTheEndOfTheLogin(t *testi
 }
 
 func TestNoRequestForKeysFollowsARedirect(t *testing.T) {
+	staying := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	loader := func(optFns ...func(*config.LoadOptions) error) tokensource.Source[aws.Keys] {
+		return aws.FromLoader(func(ctx context.Context) (awssdk.Config, error) { return config.LoadDefaultConfig(ctx, optFns...) })
+	}
 	for action, login := range issuers {
-		for name, client := range map[string]awssdk.HTTPClient{"the SDK's client": nil, "an http.Client": &http.Client{}} {
+		sources := map[string]func() tokensource.Source[aws.Keys]{
+			"the SDK's client": func() tokensource.Source[aws.Keys] { return aws.Default() },
+			"an http.Client":   func() tokensource.Source[aws.Keys] { return aws.Default(config.WithHTTPClient(&http.Client{})) },
+		}
+		switch action { // as the doc comment of FromLoader says
+		case "AssumeRole", "AssumeRoleWithWebIdentity":
+			sources["a plain loader"] = func() tokensource.Source[aws.Keys] { return loader() }
+		case "GetRoleCredentials", "ContainerCredentials":
+			sources["a careful loader"] = func() tokensource.Source[aws.Keys] {
+				return loader(config.WithHTTPClient(staying), config.WithEndpointCredentialOptions(func(o *endpointcreds.Options) { o.HTTPClient = staying }))
+			}
+		}
+		for name, source := range sources {
 			t.Run(action+"/"+name, func(t *testing.T) {
 				w := newWorld(t)
 				var followed atomic.Bool
@@ -207,7 +225,7 @@ func TestNoRequestForKeysFollowsARedirect(t *testing.T) {
 				w.setenv("AWS_ENDPOINT_URL_STS", server.URL, "AWS_ENDPOINT_URL_SSO", server.URL, "AWS_ENDPOINT_URL_SSO_OIDC", server.URL,
 					"AWS_EC2_METADATA_SERVICE_ENDPOINT", server.URL, "AWS_CONTAINER_CREDENTIALS_FULL_URI", server.URL+fakeaws.ContainerPath)
 				w.Handle(action, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
-				_, err := aws.Default(config.WithHTTPClient(client)).Token(t.Context())
+				_, err := source().Token(t.Context())
 				assert.Equal(t, "transient", kindOf(err), err)
 				assert.NotEmpty(t, w.Requests(action))
 				assert.False(t, followed.Load())

@@ -34,6 +34,12 @@ const loaderHint = "log in again, or renew the keys that the program is configur
 // FromLoader cannot pin a chain that it does not see: if a profile comes to
 // name another role, renewals follow it. It does refuse keys that state another
 // account than the first, and a fall to a container's or an instance's own keys.
+//
+// Nor can it guard requests that load's own clients make. The SDK's follow a 307
+// or 308 from SSO or the container endpoint, and may take the login's token along;
+// they follow none from STS. To prevent that, give [config.WithHTTPClient] and
+// [config.WithEndpointCredentialOptions] a client that follows no redirect. Older
+// SDKs also panic on a success with no keys in it. [Default] is safe from both.
 func FromLoader(load func(context.Context) (awssdk.Config, error)) tokensource.Source[Keys] {
 	return &loaderSource{load: load}
 }
