@@ -2,6 +2,7 @@ package azure
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -47,8 +48,9 @@ func (c Config) azOptions(request policy.TokenRequestOptions) (options cli.Azure
 		return options, tokensource.Permanent(errors.New("az takes one scope at a time"))
 	case request.Claims != "":
 		return options, &tokensource.ExpiredTokenError{
-			Err:  errors.New("the server asks for additional claims, which az cannot add to its login"),
-			Hint: `run "az logout" and "az login"`,
+			Err: errors.New("the server asks for additional claims, which az cannot add to its login"),
+			Hint: `run "az logout" and "az login", with --claims-challenge ` +
+				base64.StdEncoding.EncodeToString([]byte(request.Claims)) + " if your az has that flag",
 		}
 	}
 	options = cli.AzureOptions{Scope: request.Scopes[0], Tenant: tenant}

@@ -2,6 +2,7 @@ package azure_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"net/http"
 	"os"
@@ -162,6 +163,24 @@ func TestAzidentitysAzKeepsTheScopeInItsAdvice(t *testing.T) {
 	var expired *tokensource.ExpiredTokenError
 	require.ErrorAs(t, err, &expired)
 	assert.Equal(t, `run "az login --scope api://a/.default"`, expired.Hint)
+}
+
+func TestTheAdviceToLogInKeepsTheClaimsThatWereAskedFor(t *testing.T) {
+	flag := "--claims-challenge " + base64.StdEncoding.EncodeToString([]byte(challenge))
+	fakeAz(t, `printf 'ERROR: AADSTS50076: Use MFA.\nPlease run:\naz login `+flag+`\n' >&2; exit 1`)
+	for _, claims := range []string{"", challenge} {
+		for _, cred := range []*azure.Credential{
+			must(azure.NewCredential(azure.Config{})),
+			azure.Wrap(must(azidentity.NewAzureCLICredential(nil))),
+		} {
+			_, err := cred.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: armRequest.Scopes, Claims: claims})
+			var expired *tokensource.ExpiredTokenError
+			require.ErrorAs(t, err, &expired)
+			assert.Contains(t, expired.Hint, flag)
+			assert.ErrorContains(t, err, expired.Hint)
+			assert.NoError(t, cred.Close())
+		}
+	}
 }
 
 func TestAzsAdviceToLogInIsIgnoredInAnOutage(t *testing.T) {

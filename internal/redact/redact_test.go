@@ -33,6 +33,7 @@ func TestTextMasksWhatLooksLikeASecret(t *testing.T) {
 		"X-Vault-Token: %s":                    "hunterhunter",
 		"google said no to %s":                 "ya29.abcdefghijkl",
 		"github said no to %s":                 "ghs_abcdefghijkl",
+		"az login --claims-challenge %s":       jwt,
 		"in hex, %s":                           "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b",
 		"Invalid client secret '%s' provided":  "Xy98Q~k3LmN0pQ7rStU2vWx4YzA6bC8dE1fG3hJ5",
 	} {
@@ -75,6 +76,7 @@ func TestTextKeepsWhatExplainsAFailure(t *testing.T) {
 		`Bearer error="invalid_token"`,
 		"https://login.example.test/0f8fad5b-d9cb-469f-a165-70867728950e/oauth2/v2.0/token",
 		"set AWS_CONTAINER_CREDENTIALS_FULL_URI",
+		`az login --claims-challenge "eyJhY2Nlc3NfdG9rZW4iOnsiYWNycyI6eyJ2YWx1ZSI6InAxIn19fQ=="`,
 	} {
 		assert.Equal(t, text, redact.Text(text, "a", ""))
 	}

@@ -30,6 +30,9 @@ var (
 	// Tokens that announce themselves: JWTs, Google's, GitHub's and Kubernetes-on-AWS.
 	prefixed = regexp.MustCompile(`\b(?:eyJ|ya29\.|1//0|gh[opsur]_|github_pat_|k8s-aws-v1\.)[\w.+/=-]{8,}`)
 
+	// The claims in az's advice look like a token, but hold no secret, and the login needs them.
+	claimsFlag = regexp.MustCompile(`--claims-challenge +["']?eyJ[\w+/]+=*(?:[^\w.+/=-]|\.?$|\.\s)`)
+
 	word = regexp.MustCompile(`[\w.~+/=-]{20,}`)
 	guid = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
@@ -38,6 +41,17 @@ var (
 // else looks like one. GUIDs, paths and error codes stay, since they say what went wrong.
 func Text(s string, known ...string) string {
 	s = maskKnown(s, known)
+	var masked strings.Builder
+	from := 0
+	for _, kept := range claimsFlag.FindAllStringIndex(s, -1) {
+		masked.WriteString(maskLikely(s[from:kept[0]]) + s[kept[0]:kept[1]])
+		from = kept[1]
+	}
+	return masked.String() + maskLikely(s[from:])
+}
+
+// maskLikely masks what looks like a secret.
+func maskLikely(s string) string {
 	s = labelled.ReplaceAllString(s, "${1}"+Mask)
 	s = header.ReplaceAllString(s, "${1}"+Mask)
 	s = userinfo.ReplaceAllString(s, "${1}"+Mask+"@")
