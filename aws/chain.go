@@ -91,7 +91,7 @@ func (c *chain) String() string {
 	return "aws default credentials"
 }
 
-func (c *chain) Token(ctx context.Context) (token, error) { return c.watch.retry(ctx, c.attempt) }
+func (c *chain) Token(ctx context.Context) (token, error) { return c.watch.retrier.Do(ctx, c.attempt) }
 
 func (c *chain) attempt(ctx context.Context) (token, time.Duration, error) {
 	f := &fetch{chain: c, last: *c.last.Load()}

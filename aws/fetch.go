@@ -145,7 +145,7 @@ func missing(path string) bool {
 // which has worked is being written.
 func (f *fetch) rewriteWindow(err error) time.Duration {
 	switch {
-	case f.last.keys == Keys{}:
+	case f.last.keys == Keys{}, !tokensource.NeedsLogin(err):
 		return 0
 	case f.fileBroken, errors.As(err, new(*json.SyntaxError)): // the aws CLI rewrites a cached login in place
 		return sharedFileWindow

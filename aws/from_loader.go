@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/logincreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
 
+	"github.com/credfresh/credfresh/internal/rewrite"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -45,9 +46,9 @@ func FromLoader(load func(context.Context) (awssdk.Config, error)) tokensource.S
 }
 
 type loaderSource struct {
-	load  func(context.Context) (awssdk.Config, error)
-	last  atomic.Pointer[loaded]
-	watch fileWatch
+	load    func(context.Context) (awssdk.Config, error)
+	last    atomic.Pointer[loaded]
+	retrier rewrite.Retrier[Keys]
 }
 
 // loaded is what a successful load led to.
@@ -63,14 +64,14 @@ func (s *loaderSource) Token(ctx context.Context) (token, error) {
 	if s.load == nil {
 		return token{}, tokensource.Permanent(errors.New("the function that loads the configuration is nil"))
 	}
-	return s.watch.retry(ctx, s.attempt)
+	return s.retrier.Do(ctx, s.attempt)
 }
 
 func (s *loaderSource) attempt(ctx context.Context) (token, time.Duration, error) {
 	last := s.last.Load()
 	next, err := s.fetch(ctx, cmp.Or(last, &loaded{token: token{Hint: loaderHint}}))
 	switch {
-	case err != nil && last != nil && statusOf(err) == 0:
+	case tokensource.NeedsLogin(err) && last != nil && statusOf(err) == 0:
 		return token{}, sharedFileWindow, err
 	case err != nil:
 		return token{}, 0, err

@@ -23,10 +23,10 @@ import (
 type fetch struct {
 	config        Config
 	refreshTokens *refreshTokens
-	assertion     *rewrite.Window // of a federation's file
-	worked        bool            // the source has had a token
+	worked        bool // the source has had a token
 
-	user claims // set if a user's refresh came with an ID token
+	user          claims        // set if a user's refresh came with an ID token
+	rewriteWindow time.Duration // set if the failure may be an assertion's file that is being written
 }
 
 // A purpose asks for an ID token if it has an audience, and else for an access token.
@@ -87,8 +87,8 @@ func (f *fetch) redeem(ctx context.Context, file *adc.File, data []byte, want pu
 	f.refreshTokens.rotate(file, r.reply.RefreshToken) // whatever else went wrong, the old one is spent
 	if err != nil {
 		err = r.failure(err)
-		if f.worked && file.AssertionSource.File != "" && (r.resp == nil || r.form.Has("subject_token")) {
-			err = f.assertion.Allow(rewrite.TokenFile, err)
+		if f.worked && tokensource.IsFatal(err) && file.AssertionSource.File != "" && (r.resp == nil || r.form.Has("subject_token")) {
+			f.rewriteWindow = rewrite.TokenFile
 		}
 		return tokensource.Token[string]{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/credfresh/credfresh/internal/adc"
 	"github.com/credfresh/credfresh/internal/rewrite"
@@ -23,7 +24,7 @@ type source struct {
 	login         atomic.Pointer[login]
 	lastWarning   atomic.Pointer[string]
 	refreshTokens refreshTokens
-	assertion     rewrite.Window
+	retrier       rewrite.Retrier[string] // for a federation's assertion
 }
 
 // A login is the credentials in use.
@@ -128,12 +129,15 @@ func (s *source) fetchAs(ctx context.Context, file *adc.File, pinned identity) (
 	if err := pinned.admit(id, file); err != nil {
 		return none, err
 	}
-	f := &fetch{config: s.config, refreshTokens: &s.refreshTokens, assertion: &s.assertion, worked: pinned != identity{}}
-	token, err := f.token(ctx, file)
+	f := &fetch{config: s.config, refreshTokens: &s.refreshTokens, worked: pinned != identity{}}
+	token, err := s.retrier.Do(ctx, func(ctx context.Context) (tokensource.Token[string], time.Duration, error) {
+		f.rewriteWindow = 0
+		token, err := f.token(ctx, file)
+		return token, f.rewriteWindow, err
+	})
 	if err != nil {
 		return none, err
 	}
-	s.assertion.Reset()
 	id = id.withUser(f.user)
 	if err := pinned.admit(id, file); err != nil {
 		return none, err

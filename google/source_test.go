@@ -2,6 +2,7 @@ package google_test
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"net/http"
 	"os"
@@ -218,4 +219,35 @@ func TestAWorkloadWaitsBrieflyForItsPlatformToRewriteTheAssertion(t *testing.T) 
 			})
 		})
 	}
+}
+
+func TestWindDownNamesTheAssertionThatWasRefused(t *testing.T) {
+	inVirtualTime(t, func(w world) {
+		path := fakegoogle.Write(w.T, filepath.Join(w.TempDir(), "assertion"), fakegoogle.Assertion("workload", 10*time.Minute))
+		credential := w.from(w.Federation(path))
+		w.worksAs("workload", credential, 0)
+		ctx, cancel := credential.Renewer().WindDown(w.Context(), time.Hour) // so the first failure stops the job
+		defer cancel()
+		<-ctx.Done()
+		var ended *tokensource.ExpiredTokenError
+		require.ErrorAs(w.T, context.Cause(ctx), &ended)
+		assert.False(w.T, ended.Outage)
+		assert.Contains(w.T, ended.Hint, path)
+		assert.Greater(w.T, time.Until(ended.Expiry), 15*time.Minute, "time to save")
+	})
+}
+
+func TestAPlatformThatIsALittleLateWindsNoJobDown(t *testing.T) {
+	inVirtualTime(t, func(w world) {
+		path := fakegoogle.Write(w.T, filepath.Join(w.TempDir(), "assertion"), fakegoogle.Assertion("workload", 10*time.Minute))
+		credential := w.from(w.Federation(path))
+		w.worksAs("workload", credential, 0)
+		time.AfterFunc(time.Until(credential.Renewer().Status().RenewAt)+15*time.Second, func() {
+			fakegoogle.Write(w.T, path, fakegoogle.Assertion("workload", 24*time.Hour))
+		})
+		ctx, cancel := credential.Renewer().WindDown(w.Context(), 30*time.Minute)
+		defer cancel()
+		w.worksAs("workload", credential, time.Hour)
+		assert.NoError(w.T, context.Cause(ctx))
+	})
 }

@@ -3,39 +3,86 @@
 package rewrite
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"sync/atomic"
 	"time"
 
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// TokenFile is how late a platform may be with a workload's token, as after a pause.
-const TokenFile = 20 * time.Second
+const (
+	// TokenFile is how late a platform may be with a workload's token, as after a pause.
+	TokenFile = 20 * time.Second
 
-// A Window times one spell of trouble. The zero value is ready, and it is safe
-// for concurrent use.
-type Window struct{ troubleSince atomic.Pointer[time.Time] }
+	// The pauses between attempts double from the one to the other.
+	shortestPause = 500 * time.Millisecond
+	longestPause  = 4 * time.Second
+)
 
-// Allow returns a fatal error as a transient one until the trouble has lasted
-// for length, so that the Renewer retries it. Other errors are unchanged.
-func (w *Window) Allow(length time.Duration, err error) error {
-	if !tokensource.IsFatal(err) {
-		return err
-	}
-	since := time.Now()
-	if held := w.troubleSince.Load(); held != nil {
-		since = *held
-	}
-	w.troubleSince.Store(&since)
-	if time.Since(since) >= length {
-		return err
-	}
-	if ended := new(tokensource.ExpiredTokenError); errors.As(err, &ended) && ended.Err != nil {
-		err = ended.Err
-	}
-	return errors.New(err.Error()) // the marks call it fatal
+// An Attempt gets a token. If a file that is being written would explain its
+// error, window is how long the writer gets, and otherwise it is zero.
+type Attempt[T any] func(context.Context) (token tokensource.Token[T], window time.Duration, err error)
+
+// A Retrier gives a file's writer time to finish, once for each spell of
+// trouble. The zero value is ready, and it is safe for concurrent use.
+type Retrier[T any] struct {
+	troubleSince atomic.Pointer[time.Time] // nil unless a writer is being given time
+	usableUntil  atomic.Pointer[time.Time] // of the last token; nil unless it stated an expiry
 }
 
-// Reset ends the spell.
-func (w *Window) Reset() { w.troubleSince.Store(nil) }
+// Do repeats try until its window has passed. It waits within the fetch, which
+// keeps callers waiting too, so that the Renewer hears only a token or the
+// true cause.
+func (r *Retrier[T]) Do(ctx context.Context, try Attempt[T]) (tokensource.Token[T], error) {
+	patience := ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		patience, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	for {
+		token, window, err := try(ctx)
+		if err == nil {
+			r.worked(ctx, token)
+		}
+		if window == 0 {
+			return token, err
+		}
+		pause := r.pause(window)
+		if pause <= 0 || patience.Err() != nil {
+			return token, err
+		}
+		select {
+		case <-ctx.Done():
+			return token, err
+		case <-patience.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Reset ends the spell of trouble.
+func (r *Retrier[T]) Reset() { r.troubleSince.Store(nil) }
+
+func (r *Retrier[T]) worked(ctx context.Context, token tokensource.Token[T]) {
+	r.Reset()
+	r.usableUntil.Store(nil)
+	if token, until := tokensource.Schedule(ctx, token, time.Now()); !token.ExpiryAssumed {
+		r.usableUntil.Store(&until)
+	}
+}
+
+// pause returns the time until the next attempt, which is not positive if there is to be none.
+func (r *Retrier[T]) pause(window time.Duration) time.Duration {
+	now := time.Now()
+	since := cmp.Or(r.troubleSince.Load(), &now)
+	r.troubleSince.Store(since)
+	if until := r.usableUntil.Load(); until != nil && until.After(now) {
+		// A WindDown needs most of the time that the token has left. Callers
+		// still get it meanwhile, and the Renewer asks again.
+		window = min(window, until.Sub(*since)/8)
+	}
+	spent := now.Sub(*since)
+	return min(max(spent, shortestPause), longestPause, window-spent)
+}
