@@ -172,8 +172,9 @@ func TestCosmosDBsHeaderIsReplayedInItsOwnForm(t *testing.T) {
 
 func TestAHeadThatHidesItsReasonIsTriedWithANewTokenButProvesNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
-		cred, bare := w.secretLogin(), replying(403, "", "x-ms-error-code", "AuthenticationFailed")
+		bare := replying(403, "", "x-ms-error-code", "AuthenticationFailed")
 		for want, second := range map[int]transportFunc{200: accepted, 403: bare} {
+			cred := w.secretLogin() // one each, since a refused replacement puts off the next
 			server, resp, err := send(cred, cred.Policy(), w.request(http.MethodHead), bare, second)
 			require.NoError(w, err)
 			assert.Equal(w, want, resp.StatusCode)
