@@ -128,7 +128,7 @@ func TestWorkloadRecoversWhenItsPlatformRewritesTheToken(t *testing.T) {
 					require.NoError(t, w.call(cfg))
 
 					lapse()
-					time.AfterFunc(8*time.Second, renew)
+					time.AfterFunc(7*time.Second, renew) // between two attempts, since renew is two steps
 					require.NoError(t, w.call(cfg), "a platform that is a little late costs no call")
 
 					time.Sleep(time.Minute)

@@ -50,8 +50,8 @@ func TestFilesAreReadAsTheCLIReadsThemOrTheErrorSaysWhyNot(t *testing.T) {
 			c.setup(w)
 
 			cmd := exec.CommandContext(t.Context(), cli, "sts", "get-caller-identity", "--query", "Arn", "--output", "text")
-			cmd.Env, cmd.Stderr = interop.Env(t, "AWS_ENDPOINT_URL="+server.URL), t.Output()
-			for _, name := range []string{"HOME", "AWS_PROFILE", "AWS_REGION", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"} {
+			cmd.Env, cmd.Stderr = interop.Env(t, "AWS_ENDPOINT_URL="+server.URL, "AWS_DEFAULT_REGION="+os.Getenv("AWS_REGION")), t.Output()
+			for _, name := range []string{"HOME", "AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"} {
 				cmd.Env = append(cmd.Env, fmt.Sprint(name, "=", os.Getenv(name)))
 			}
 			arn, err := cmd.Output()
