@@ -28,7 +28,7 @@ func (c *Credential) auxiliaryTokens(header http.Header) []auxiliaryToken {
 		if ours == nil {
 			return nil
 		}
-		tokens = append(tokens, auxiliaryToken{value, ours.renewer})
+		tokens = append(tokens, auxiliaryToken{value, c.group.Renewer(ours.key)})
 	}
 	return tokens
 }

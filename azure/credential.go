@@ -46,16 +46,15 @@ func (c *Credential) GetToken(ctx context.Context, request policy.TokenRequestOp
 		err   error
 	)
 	key := keyFor(request)
-	renewer := c.group.Renewer(key)
 	if request.Claims == "" {
-		token, err = renewer.Token(ctx)
+		token, err = c.group.Renewer(key).Token(ctx)
 	} else {
 		token, err = c.tokenWith(ctx, key, request.Claims)
 	}
 	if err != nil {
 		return azcore.AccessToken{}, err
 	}
-	c.issued.handOut(key, renewer, token)
+	c.issued.handOut(key, token.Value, token.Expiry)
 	return azcore.AccessToken{Token: token.Value, ExpiresOn: token.Expiry, RefreshOn: token.RenewAt}, nil
 }
 

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/credfresh/credfresh/tokensource"
 )
 
 const (
@@ -28,11 +26,10 @@ type history struct {
 	forgetAt  time.Time
 }
 
-// A handout is a token that a client was given, and where it came from.
+// A handout is a token that a client was given, and its key.
 type handout struct {
-	value   string
-	key     tokenKey
-	renewer *tokensource.Renewer[string] // stays in its Group for as long as value lasts
+	value string
+	key   tokenKey
 }
 
 // issuedTokens finds a Credential's tokens by key, and their keys by token. The
@@ -76,19 +73,18 @@ func (t *issuedTokens) fetched(key tokenKey, token issuedToken, expiry time.Time
 	}
 }
 
-// handOut records that a client has token. A token that serves two keys, as
+// handOut records that a client has value. A token that serves two keys, as
 // az's does with and without CAE, stays with the first.
-func (t *issuedTokens) handOut(key tokenKey, renewer *tokensource.Renewer[string], token tokensource.Token[string]) {
-	value := token.Value
+func (t *issuedTokens) handOut(key tokenKey, value string, expiry time.Time) {
 	if t.find(value) != nil {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byValue[value] == nil {
-		h := t.historyOf(key, token.Expiry)
+		h := t.historyOf(key, expiry)
 		t.forget(h, max(len(h.handedOut)+1-tokensPerKey, 0))
-		t.byValue[value], h.handedOut = &handout{value, key, renewer}, append(h.handedOut, value)
+		t.byValue[value], h.handedOut = &handout{value, key}, append(h.handedOut, value)
 		t.newest.Store(t.byValue[value])
 	}
 }

@@ -39,7 +39,7 @@ func (c replayPolicy) Do(req *policy.Request) (*http.Response, error) {
 	if ours == nil {
 		return req.Next()
 	}
-	call, err := ours.renewer.Begin(ctx)
+	call, err := c.group.Renewer(ours.key).Begin(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package azure_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -281,5 +283,22 @@ func FuzzRefusal(f *testing.F) {
 			}
 			assert.Equal(w, body, string(must(runtime.Payload(resp))))
 		})
+	})
+}
+
+func TestPolicyAndGetTokenShareARenewerWhenATokenComesBackAfterAnIdleSpell(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var fetches atomic.Int32
+		cred := w.closing(azure.Wrap(credentialFunc(func(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+			fetches.Add(1)
+			return azcore.AccessToken{Token: "the-only-token", ExpiresOn: time.Now().Add(time.Hour)}, nil
+		})))
+		for range 2 {
+			fetches.Store(0)
+			_, _, err := send(cred, cred.Policy(), w.request(http.MethodGet), accepted)
+			require.NoError(w, err)
+			assert.EqualValues(w, 1, fetches.Load())
+			time.Sleep(24 * time.Hour) // the Group drops the Renewer
+		}
 	})
 }
