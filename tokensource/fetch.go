@@ -35,7 +35,7 @@ func (r *Renewer[T]) runFetch(f *pendingFetch) {
 		}
 	})
 	if !wanted {
-		r.seat.release(f, nil, false)
+		r.member.release(f, nil, false)
 		return
 	}
 
@@ -47,12 +47,12 @@ func (r *Renewer[T]) runFetch(f *pendingFetch) {
 			if cached != nil {
 				secrets = cached.secrets()
 			}
-			result.failure = classify(err, secrets, cached != nil || r.seat.reachedIssuer())
+			result.failure = classify(err, secrets, cached != nil || r.member.reachedIssuer())
 			if !time.Now().Before(deadline) {
 				result.failure.markTimedOut(m.fetchTimeout)
 			}
 		}
-		r.seat.release(f, result.failure, true)
+		r.member.release(f, result.failure, true)
 		r.step(func(now lifetime.Instant) {
 			r.running = nil
 			m.fetchEnded(now, result)

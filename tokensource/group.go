@@ -113,8 +113,8 @@ func (g *Group[K, T]) makeMember(key K, entry *groupEntry[T]) *Renewer[T] {
 	if suffix != "" && (g.settings.givenName != "" || !strings.HasSuffix(name, suffix)) {
 		name += " " + suffix
 	}
-	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: member, worked: entry.worked}}
-	r.seat = &seat{scheduler: g.scheduler, renewer: r, unlist: func() { g.remove(key, entry, r.machine.worked) }}
+	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: inGroup, worked: entry.worked}}
+	r.member = &groupMember{scheduler: g.scheduler, renewer: r, unlist: func() { g.remove(key, entry, r.machine.worked) }}
 	r.step(func(now lifetime.Instant) { r.machine.callerCame(now) })
 	entry.renewer.Store(r)
 	return r
@@ -155,10 +155,10 @@ func (g *Group[K, T]) Close() error {
 // it needs mu held.
 func (r *Renewer[T]) hearFromGroup(now lifetime.Instant) {
 	m := &r.machine
-	if r.seat.scheduler.closed.Load() {
+	if r.member.scheduler.closed.Load() {
 		m.close(now)
 	} else if m.fetch != nil && !m.fetch.running {
-		m.blockedBy, m.fetch.issuerBackAt = r.seat.blockedBy()
+		m.groupOutage, m.fetch.issuerBackAt = r.member.groupOutage()
 	}
 }
 
@@ -166,8 +166,8 @@ func (r *Renewer[T]) hearFromGroup(now lifetime.Instant) {
 func (r *Renewer[T]) tellGroup(w work[T]) {
 	m := &r.machine
 	// A member that is being closed stays until its fetch ends, for Close to wait for.
-	r.seat.setActive(m.membership == member && (!m.closed || m.fetch != nil))
+	r.member.setActive(m.membership == inGroup && (!m.closed || m.fetch != nil))
 	if m.fetch != nil && (w.startFetch || w.hurryFetch) {
-		r.seat.enqueue(m.fetch, w.startFetch, m.fetch.awaited)
+		r.member.enqueue(m.fetch, w.startFetch, m.fetch.awaited)
 	}
 }

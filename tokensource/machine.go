@@ -18,19 +18,19 @@ type machine[T any] struct {
 	*settings
 	name string
 
-	token     *cachedToken[T] // the latest, even once expired
-	fetch     *pendingFetch   // nil unless one is queued or running
-	fetchedAt time.Time       // when the last fetch ended
-	failures  *failureStreak  // nil unless the last fetch failed
-	blockedBy *failureStreak  // the Group's outage, while it keeps fetch in the queue
+	token       *cachedToken[T] // the latest, even once expired
+	fetch       *pendingFetch   // nil unless one is queued or running
+	fetchedAt   time.Time       // when the last fetch ended
+	failures    *failureStreak  // nil unless the last fetch failed
+	groupOutage *failureStreak  // the Group's outage, while it keeps fetch in the queue
 
-	waiters  []*waiter[T]
-	shortage *shortage // nil unless a caller has had to wait since the last new token
-	watchers int       // running calls of Watch and WindDown
-	usedAt   time.Time // when a caller last came, as far as the machine has been told
+	waiters   []*waiter[T]
+	waitState *waitState // nil unless a caller has had to wait since the last new token
+	watchers  int        // running calls of Watch and WindDown
+	usedAt    time.Time  // when a caller last came, as far as the machine has been told
 
-	verdict      verdict // of the servers, on token
-	refusals     uint32  // counts the refusals behind verdict, to tell which calls began after them
+	refusalState refusalState // what servers have made of token
+	refusals     uint32       // counts the refusals behind refusalState, to tell which calls began after them
 	replacements *replacementLimit
 
 	membership membership
@@ -82,7 +82,7 @@ func (m *machine[T]) phase(now lifetime.Instant) phase {
 // An assumed expiry is reason enough to wait for a fetch. If that fails, it
 // takes a server to say that the token is dead.
 func (m *machine[T]) outlivesAssumedExpiry() bool {
-	return m.token.plan.Assumed && m.failing() != nil && m.verdict == notRefused
+	return m.token.plan.Assumed && m.failing() != nil && m.refusalState == notRefused
 }
 
 // failing returns why no new token can be had at present, or nil.
@@ -90,16 +90,16 @@ func (m *machine[T]) failing() *failureStreak {
 	if m.failures != nil {
 		return m.failures
 	}
-	return m.blockedBy
+	return m.groupOutage
 }
 
-// A verdict is what servers have made of the cached token.
-type verdict uint8
+// A refusalState is what servers have made of the cached token.
+type refusalState uint8
 
 const (
-	notRefused    verdict = iota
-	refused               // a server said that it has expired
-	replaceFailed         // and asking the Source has not helped
+	notRefused    refusalState = iota
+	refused                    // a server said that it has expired
+	replaceFailed              // and asking the Source has not helped
 )
 
 // A membership is how a Renewer stands with a Group.
@@ -107,7 +107,7 @@ type membership uint8
 
 const (
 	standalone membership = iota
-	member
+	inGroup
 	dropped // the Group has let go of it, until it is used again
 )
 
@@ -289,7 +289,7 @@ func (m *machine[T]) trimWaiters() {
 func (m *machine[T]) markUsed(now lifetime.Instant) {
 	m.used, m.usedAt = true, now.Mono()
 	if m.membership == dropped {
-		m.membership = member
+		m.membership = inGroup
 	}
 }
 
@@ -304,8 +304,8 @@ func (m *machine[T]) watchersChanged(now lifetime.Instant, change int) {
 // if it began afterwards, which is when it saw as many refusals as there are now.
 func (m *machine[T]) serverAccepted(now lifetime.Instant, refusalsSeen uint32) {
 	m.worked = true
-	if m.verdict != notRefused && refusalsSeen == m.refusals {
-		m.verdict, m.shortage = notRefused, nil
+	if m.refusalState != notRefused && refusalsSeen == m.refusals {
+		m.refusalState, m.waitState = notRefused, nil
 		m.advanceAll(now)
 	}
 }
@@ -315,7 +315,7 @@ func (m *machine[T]) serverAccepted(now lifetime.Instant, refusalsSeen uint32) {
 func (m *machine[T]) serverRefused(now lifetime.Instant, token Token[T], reason error, certain bool) {
 	if certain && m.rejects(&token, now) {
 		m.refusals++
-		m.verdict = max(m.verdict, refused)
+		m.refusalState = max(m.refusalState, refused)
 	}
 	m.emit(now, Event{Kind: EventRefused, Err: reason}, false)
 }
@@ -323,14 +323,14 @@ func (m *machine[T]) serverRefused(now lifetime.Instant, token Token[T], reason 
 // replacementRefused notes that the last fetch did not mend a refusal.
 func (m *machine[T]) replacementRefused() {
 	m.replacements = m.replacements.pause(m.fetchedAt.Add(attemptGap))
-	if m.verdict == refused {
-		m.verdict = replaceFailed
+	if m.refusalState == refused {
+		m.refusalState = replaceFailed
 	}
 }
 
 // fetchBegan notes that the queued fetch is calling the Source.
 func (m *machine[T]) fetchBegan(now lifetime.Instant) {
-	m.fetch.running, m.fetch.since, m.blockedBy = true, now.Mono(), nil
+	m.fetch.running, m.fetch.since, m.groupOutage = true, now.Mono(), nil
 	m.advanceAll(now)
 }
 
@@ -351,7 +351,7 @@ func (m *machine[T]) timerFired(now lifetime.Instant) { m.advanceAll(now) }
 
 // forgotten drops a member of a Group now, unless it is busy.
 func (m *machine[T]) forgotten(now lifetime.Instant) {
-	if m.membership == member && !m.busy() {
+	if m.membership == inGroup && !m.busy() {
 		m.drop(now)
 	}
 }
@@ -364,7 +364,7 @@ func (m *machine[T]) close(now lifetime.Instant) {
 	m.closed, m.token = true, nil
 	m.advanceAll(now)
 	if m.fetch == nil || !m.fetch.running {
-		m.fetch, m.blockedBy = nil, nil
+		m.fetch, m.groupOutage = nil, nil
 		m.emitClosed()
 	}
 }
@@ -383,7 +383,7 @@ func (m *machine[T]) freshToken(now lifetime.Instant) *cachedToken[T] {
 }
 
 // knownGood reports whether serverAccepted would change nothing.
-func (m *machine[T]) knownGood() bool { return m.worked && m.verdict == notRefused }
+func (m *machine[T]) knownGood() bool { return m.worked && m.refusalState == notRefused }
 
 func (m *machine[T]) takeWork() work[T] {
 	w := m.work

@@ -132,8 +132,8 @@ func (m *machine[T]) cache(next *cachedToken[T], repeated bool) {
 	if !repeated || next.plan.Assumed {
 		m.used = false
 	}
-	if !repeated || m.verdict == notRefused {
-		m.verdict, m.shortage = notRefused, nil
+	if !repeated || m.refusalState == notRefused {
+		m.refusalState, m.waitState = notRefused, nil
 	}
 	m.token, m.failures = next, nil
 }

@@ -50,7 +50,7 @@ type waiter[T any] struct {
 	gotError bool          // it is a Watch that has had its error, and now waits for as long as it takes
 
 	state       waiterState
-	since       time.Time // its own copy of shortage.since, so that its wait has an end
+	since       time.Time // its own copy of waitState.since, so that its wait has an end
 	tried       bool      // it has waited for a fetch
 	causedFetch bool
 
@@ -61,9 +61,9 @@ type waiter[T any] struct {
 	wake chan *deliveryRun // the shell's
 }
 
-// A shortage is a spell in which callers need a token and there is none for
+// A waitState is a spell in which callers need a token and there is none for
 // them. They share it, so that all give up at the same moment.
-type shortage struct {
+type waitState struct {
 	since    time.Time // when the first caller had to wait; zero if that is forgotten
 	remindAt time.Time // when to say again that callers are waiting out the grace
 	gaveUp   bool      // callers have had an error, so the grace is spent
@@ -103,16 +103,16 @@ func (m *machine[T]) keepWaiting(w *waiter[T], now lifetime.Instant) {
 	if !w.need.mayRetry() {
 		return
 	}
-	if m.shortage == nil {
-		m.shortage = &shortage{}
+	if m.waitState == nil {
+		m.waitState = &waitState{}
 	}
-	if m.shortage.since.IsZero() {
-		m.shortage.since = now.Mono()
+	if m.waitState.since.IsZero() {
+		m.waitState.since = now.Mono()
 	}
 	if w.since.IsZero() {
-		w.since = m.shortage.since
+		w.since = m.waitState.since
 	}
-	if m.token != nil && m.verdict == notRefused && m.token.ranOut(now) {
+	if m.token != nil && m.refusalState == notRefused && m.token.ranOut(now) {
 		m.worked = true
 	}
 }
@@ -124,8 +124,8 @@ func (m *machine[T]) forgetStaleFailures(now time.Time) {
 		return
 	}
 	m.failures = nil
-	if m.shortage != nil {
-		m.shortage.since = time.Time{}
+	if m.waitState != nil {
+		m.waitState.since = time.Time{}
 	}
 }
 
@@ -148,9 +148,9 @@ func (m *machine[T]) deadline(w *waiter[T]) time.Time {
 	if s := m.failing(); s != nil && !s.last.fatal() {
 		deadline = w.since.Add(m.retryBudget)
 	}
-	if m.blockedBy != nil {
+	if m.groupOutage != nil {
 		// Time in the queue may have spent the budget, so the Group's first probes get a chance.
-		deadline = later(deadline, m.blockedBy.since.Add(min(attemptGap, m.retryBudget)))
+		deadline = later(deadline, m.groupOutage.since.Add(min(attemptGap, m.retryBudget)))
 	}
 	if m.graceApplies() && !w.nested {
 		deadline = later(deadline, w.since.Add(m.grace))
@@ -160,7 +160,7 @@ func (m *machine[T]) deadline(w *waiter[T]) time.Time {
 
 func (m *machine[T]) graceApplies() bool { return m.grace > 0 && m.worked && !m.gaveUp() }
 
-func (m *machine[T]) gaveUp() bool { return m.shortage != nil && m.shortage.gaveUp }
+func (m *machine[T]) gaveUp() bool { return m.waitState != nil && m.waitState.gaveUp }
 
 // pausedUntil returns the end of the pause that the issuer asked for.
 func (m *machine[T]) pausedUntil() time.Time {
@@ -197,7 +197,7 @@ func (m *machine[T]) waitForFetch(w *waiter[T], now lifetime.Instant) {
 	switch s := m.failures; {
 	case w.gotError:
 		return
-	case m.blockedBy != nil:
+	case m.groupOutage != nil:
 		m.remind(w, limit, now)
 	case s == nil, f.running && !s.last.timedOut && (w.causedFetch || !m.gaveUp()):
 		return // the fetch timeout bounds the wait
@@ -215,7 +215,7 @@ func (m *machine[T]) waitForRetry(w *waiter[T], now lifetime.Instant) {
 	deadline := m.deadline(w)
 	switch {
 	case w.gotError:
-	case w.need == needReplacement && !w.tried && m.failures == nil && m.verdict != replaceFailed:
+	case w.need == needReplacement && !w.tried && m.failures == nil && m.refusalState != replaceFailed:
 		// Other refusals have used up the replacements. This one still earns its own.
 	case m.pausedUntil().After(deadline):
 		m.giveUp(w, now)
@@ -228,11 +228,11 @@ func (m *machine[T]) waitForRetry(w *waiter[T], now lifetime.Instant) {
 // remind says what to do, once a minute, while callers wait out the grace.
 func (m *machine[T]) remind(w *waiter[T], deadline time.Time, now lifetime.Instant) {
 	left := deadline.Sub(now.Mono())
-	if left <= 0 || w.nested || !m.graceApplies() || now.Mono().Before(m.shortage.remindAt) {
+	if left <= 0 || w.nested || !m.graceApplies() || now.Mono().Before(m.waitState.remindAt) {
 		return
 	}
-	m.shortage.remindAt = now.Mono().Add(warningGap)
-	m.wakeBy(m.shortage.remindAt, now)
+	m.waitState.remindAt = now.Mono().Add(warningGap)
+	m.wakeBy(m.waitState.remindAt, now)
 	m.emit(now, Event{Kind: EventWaiting, Duration: left, Err: m.expiredError(now, w.refusal)}, true)
 }
 
@@ -259,8 +259,8 @@ func (m *machine[T]) giveUp(w *waiter[T], now lifetime.Instant) {
 	}
 
 	skippedGrace := w.nested && m.graceApplies()
-	if w.need.mayRetry() && !m.shortage.gaveUp && !skippedGrace {
-		m.shortage.gaveUp = true
+	if w.need.mayRetry() && !m.waitState.gaveUp && !skippedGrace {
+		m.waitState.gaveUp = true
 		m.emit(now, Event{Kind: EventGaveUp, Err: w.err}, m.worked)
 	}
 }

@@ -23,7 +23,7 @@ type Renewer[T any] struct {
 	knownGood atomic.Bool
 
 	source Func[T]
-	seat   *seat // its place in a Group, if it is in one
+	member *groupMember // its place in a Group, if it is in one
 
 	// mu covers the rest. It is never held over a fetch, a log line or an observer.
 	mu         sync.Mutex
@@ -116,7 +116,7 @@ func (r *Renewer[T]) Status() Status {
 // is busy does not hold it up, and [EventClosed] marks its last call.
 func (r *Renewer[T]) Close() error {
 	r.beginClose()()
-	if r.seat == nil {
+	if r.member == nil {
 		r.machine.closeDelays.wait()
 	}
 	return nil

@@ -18,8 +18,8 @@ type scheduler struct {
 	closed     atomic.Bool // stored under mu
 
 	mu      sync.Mutex
-	active  map[*seat]struct{}
-	queues  [priorities]list.List // of *seat
+	active  map[*groupMember]struct{}
+	queues  [priorities]list.List // of *groupMember
 	running int
 	retries map[*pendingFetch]struct{} // those of the running fetches whose last one failed
 	breaker breaker
@@ -49,8 +49,8 @@ func (p priority) background() priority {
 	return backgroundFirstTry
 }
 
-// A seat is one member's place in a scheduler. A Renewer with no Group has a nil one.
-type seat struct {
+// A groupMember is one member's place in a scheduler. A Renewer with no Group has a nil one.
+type groupMember struct {
 	scheduler *scheduler
 	renewer   interface {
 		runFetch(*pendingFetch)
@@ -72,7 +72,7 @@ type seat struct {
 func newScheduler(s *settings) *scheduler {
 	return &scheduler{
 		maxFetches: s.maxFetches,
-		active:     map[*seat]struct{}{},
+		active:     map[*groupMember]struct{}{},
 		retries:    map[*pendingFetch]struct{}{},
 		breaker:    breaker{maxFetches: s.maxFetches, jitter: s.backoffJitter},
 		probed:     backgroundRetry,
@@ -80,7 +80,7 @@ func newScheduler(s *settings) *scheduler {
 }
 
 // setActive says whether the member has anything that Close must reach.
-func (s *seat) setActive(active bool) {
+func (s *groupMember) setActive(active bool) {
 	if !active {
 		s.unlist()
 	}
@@ -104,7 +104,7 @@ func (s *seat) setActive(active bool) {
 }
 
 // enqueue adds a new fetch to the queue, or moves one that is still there.
-func (s *seat) enqueue(f *pendingFetch, isNew, awaited bool) {
+func (s *groupMember) enqueue(f *pendingFetch, isNew, awaited bool) {
 	g := s.scheduler
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -126,16 +126,16 @@ func (s *seat) enqueue(f *pendingFetch, isNew, awaited bool) {
 	}
 }
 
-func (g *scheduler) dequeue(s *seat) {
+func (g *scheduler) dequeue(s *groupMember) {
 	if s.queued != nil {
 		g.queues[s.priority].Remove(s.queued)
 		s.queued, s.fetch = nil, nil
 	}
 }
 
-// blockedBy returns the outage that keeps the member's fetch in the queue, or
+// groupOutage returns the outage that keeps the member's fetch in the queue, or
 // nil, and when the last one ended.
-func (s *seat) blockedBy() (outage *failureStreak, backAt time.Time) {
+func (s *groupMember) groupOutage() (outage *failureStreak, backAt time.Time) {
 	g := s.scheduler
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -146,7 +146,7 @@ func (s *seat) blockedBy() (outage *failureStreak, backAt time.Time) {
 }
 
 // reachedIssuer reports whether any member's fetch has ever succeeded.
-func (s *seat) reachedIssuer() bool {
+func (s *groupMember) reachedIssuer() bool {
 	if s == nil {
 		return false
 	}
@@ -156,7 +156,7 @@ func (s *seat) reachedIssuer() bool {
 }
 
 // release frees the place of f. If it ran, failure is its outcome.
-func (s *seat) release(f *pendingFetch, failure *failure, ran bool) {
+func (s *groupMember) release(f *pendingFetch, failure *failure, ran bool) {
 	if s == nil {
 		return
 	}
@@ -177,14 +177,14 @@ func (s *seat) release(f *pendingFetch, failure *failure, ran bool) {
 
 // wakeWaiters has the members that callers wait for learn of the outage.
 func (g *scheduler) wakeWaiters() {
-	var seats []*seat
+	var members []*groupMember
 	for _, p := range []priority{awaitedFirstTry, awaitedRetry} {
 		for e := g.queues[p].Front(); e != nil; e = e.Next() {
-			seats = append(seats, e.Value.(*seat))
+			members = append(members, e.Value.(*groupMember))
 		}
 	}
 	go func() {
-		for _, s := range seats {
+		for _, s := range members {
 			s.renewer.tick()
 		}
 	}()
@@ -211,10 +211,10 @@ func (g *scheduler) dispatch() {
 
 // nextInLine returns the first fetch that neither the breaker nor the limit on
 // retries holds back.
-func (g *scheduler) nextInLine() *seat {
+func (g *scheduler) nextInLine() *groupMember {
 	for p := range priorities {
 		if e := g.queues[p].Front(); e != nil && g.hasRoomFor(p) && g.breaker.admits(p.retry()) {
-			return e.Value.(*seat)
+			return e.Value.(*groupMember)
 		}
 	}
 	return nil
@@ -226,7 +226,7 @@ func (g *scheduler) hasRoomFor(p priority) bool {
 }
 
 // nextProbe returns a fetch with which to test the issuer, if it is time for one.
-func (g *scheduler) nextProbe() *seat {
+func (g *scheduler) nextProbe() *groupMember {
 	if g.breaker.outage == nil {
 		return nil
 	}
@@ -246,10 +246,10 @@ func (g *scheduler) nextProbe() *seat {
 		g.probed = p
 		g.breaker.probed(time.Now(), p.retry())
 		if p.retry() {
-			return g.queues[p].Front().Value.(*seat)
+			return g.queues[p].Front().Value.(*groupMember)
 		}
 		// The keys that failed may be a run of bad ones, so look at the far end.
-		return g.queues[p].Back().Value.(*seat)
+		return g.queues[p].Back().Value.(*groupMember)
 	}
 	return nil
 }
@@ -267,7 +267,7 @@ func (g *scheduler) dispatchAfter(wait time.Duration) {
 }
 
 // close stops all dispatching and returns the members that have anything to close.
-func (g *scheduler) close() []*seat {
+func (g *scheduler) close() []*groupMember {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.closed.Store(true)

@@ -16,7 +16,7 @@ func (r *Renewer[T]) step(input func(now lifetime.Instant)) {
 	defer r.mu.Unlock()
 	m, now := &r.machine, lifetime.Now().Jump(r.wallOffset)
 	timerAt := m.wakeAt
-	if r.seat != nil {
+	if r.member != nil {
 		r.hearFromGroup(now)
 	}
 	input(now)
@@ -26,7 +26,7 @@ func (r *Renewer[T]) step(input func(now lifetime.Instant)) {
 	if !m.wakeAt.Equal(timerAt) {
 		r.setTimer(m.wakeAt)
 	}
-	if r.seat != nil {
+	if r.member != nil {
 		r.tellGroup(work)
 	} else if work.startFetch {
 		go r.runFetch(m.fetch)

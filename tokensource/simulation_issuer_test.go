@@ -11,19 +11,19 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// A mood is how the simulated issuer answers.
-type mood int
+// A behaviour is how the simulated issuer answers.
+type behaviour int
 
 const (
-	healthy mood = iota
+	healthy behaviour = iota
 	down
 	throttling
 	loggedOut
 	misconfigured
-	hanging // until its context ends
-	deaf    // hanging, whatever its context says
+	hanging         // until its context ends
+	ignoringContext // hanging, whatever its context says
 	panicking
-	moods
+	behaviours
 )
 
 // simMarker begins each simulated token, and so gives away any that leaks.
@@ -40,13 +40,13 @@ type simIssuer struct {
 	repeats  bool // a token, until a fifth of it is left
 	leases   bool // a token is extended in place for as long as it lives
 
-	mu      sync.Mutex
-	mood    mood
-	slept   time.Duration        // true time that the monotonic clock missed
-	live    map[string]time.Time // true expiries, less those revoked
-	ends    map[string]time.Time // all true expiries
-	latest  string
-	running int
+	mu        sync.Mutex
+	behaviour behaviour
+	slept     time.Duration        // true time that the monotonic clock missed
+	live      map[string]time.Time // true expiries, less those revoked
+	ends      map[string]time.Time // all true expiries
+	latest    string
+	running   int
 }
 
 // trueNow needs mu held.
@@ -59,17 +59,17 @@ func (s *simIssuer) change(f func()) {
 }
 
 func (s *simIssuer) Token(ctx context.Context) (token, error) {
-	var m mood
+	var m behaviour
 	s.change(func() {
 		assert.Zero(s.w.t, s.running, "one fetch at a time")
-		m, s.running = s.mood, s.running+1
+		m, s.running = s.behaviour, s.running+1
 	})
 	deadline, _ := ctx.Deadline()
 	assert.Equal(s.w.t, time.Minute, time.Until(deadline), "a fetch has a minute")
 	assert.Nil(s.w.t, ctx.Value(callerKey{}), "a fetch carries nothing of a caller's")
 
 	latency := s.latency
-	if m == hanging || m == deaf {
+	if m == hanging || m == ignoringContext {
 		latency = time.Hour
 	}
 	select {
@@ -80,7 +80,7 @@ func (s *simIssuer) Token(ctx context.Context) (token, error) {
 
 	leak := fmt.Errorf("the issuer echoed %s.refresh", simMarker)
 	switch {
-	case m == deaf:
+	case m == ignoringContext:
 		time.Sleep(5 * time.Minute)
 		return token{Value: "from an abandoned fetch"}, nil
 	case ctx.Err() != nil:

@@ -56,14 +56,14 @@ func upTo(rng *rand.Rand, d time.Duration) time.Duration { return time.Duration(
 func simulate(t *testing.T, seed uint64) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	s := &simulation{grace: pick(rng, 0, 0, 5*time.Minute), sleeps: rng.IntN(2) == 0, sim: &simIssuer{
-		lifetime: pick(rng, 2*time.Minute, 15*time.Minute, time.Hour),
-		latency:  pick(rng, 0, 50*time.Millisecond, 2*time.Second),
-		omits:    rng.IntN(5) == 0,
-		repeats:  rng.IntN(3) == 0,
-		leases:   rng.IntN(4) == 0,
-		mood:     pick(rng, healthy, healthy, mood(rng.IntN(int(moods)))),
-		live:     map[string]time.Time{},
-		ends:     map[string]time.Time{},
+		lifetime:  pick(rng, 2*time.Minute, 15*time.Minute, time.Hour),
+		latency:   pick(rng, 0, 50*time.Millisecond, 2*time.Second),
+		omits:     rng.IntN(5) == 0,
+		repeats:   rng.IntN(3) == 0,
+		leases:    rng.IntN(4) == 0,
+		behaviour: pick(rng, healthy, healthy, behaviour(rng.IntN(int(behaviours)))),
+		live:      map[string]time.Time{},
+		ends:      map[string]time.Time{},
 	}}
 	s.world = &world{t: t, start: time.Now()}
 	s.sim.w = s.world
@@ -95,7 +95,7 @@ func simulate(t *testing.T, seed uint64) {
 	}
 	wg.Wait()
 
-	s.sim.change(func() { s.sim.mood = healthy })
+	s.sim.change(func() { s.sim.behaviour = healthy })
 	pass(6 * time.Minute) // for abandoned fetches to end
 	if !s.closed.Load() {
 		assert.NoError(t, s.Do(t.Context(), func(_ context.Context, tok token) error { return s.sim.serve(tok) }),
@@ -115,11 +115,11 @@ func (s *simulation) disturb(rng *rand.Rand) {
 	}
 	switch n := rng.IntN(100); {
 	case n < 35:
-		s.sim.change(func() { s.sim.mood = healthy })
+		s.sim.change(func() { s.sim.behaviour = healthy })
 	case n < 38:
 		s.forget()
 	case n < 70:
-		s.sim.change(func() { s.sim.mood = mood(rng.IntN(int(moods))) })
+		s.sim.change(func() { s.sim.behaviour = behaviour(rng.IntN(int(behaviours))) })
 	case n < 85:
 		s.sim.change(func() { clear(s.sim.live) })
 	case n < 99:

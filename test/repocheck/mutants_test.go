@@ -46,7 +46,7 @@ var mutants = []struct{ name, file, old, broken, test string }{
 	{"8 an attempt for each call", "tokensource/machine.go", "gap := attemptGap", "gap := time.Millisecond", "FatalEndsTheCall"},
 	{"8 fatal is for good", "tokensource/machine.go", "gap := attemptGap", "gap := 1000 * time.Hour", "FatalEndsTheCall"},
 	{"9 grace from the start", "tokensource/machine_wait.go", " && m.worked", "", "GraceDoesNotApply"},
-	{"9 a deadline for each caller", "tokensource/machine_wait.go", "w.since = m.shortage.since", "w.since = now.Mono()", "GraceIsOneDeadline"},
+	{"9 a deadline for each caller", "tokensource/machine_wait.go", "w.since = m.waitState.since", "w.since = now.Mono()", "GraceIsOneDeadline"},
 	{"10 a replacement for each caller", "tokensource/machine_wait.go", "case phase.usable() && !m.token.is(w.old):", "case phase.usable() && (w.old == nil || w.tried && !m.token.is(w.old)):", "RefusalEarnsOne"},
 	{"10 no limit on replacements", "tokensource/machine.go", "at = later(at, m.replacements.next())", "_ = at", "ServerThatRefusesEverything"},
 	{"11 the AWS SDK retries", "tokensource/expired.go", "RetryableError() bool { return false }", "RetryableError() bool { return true }", "ErrorsStopTheSDKs"},
