@@ -146,6 +146,8 @@ require (
 	github.com/credfresh/credfresh/azure/authorizer v0.0.0
 	github.com/credfresh/credfresh/tokensource/grpcauth v0.0.0
 	github.com/credfresh/credfresh/tokensource/pgxauth v0.0.0
+	github.com/credfresh/credfresh/tokensource/redisauth v0.0.0
+	github.com/credfresh/credfresh/tokensource/share/redisstore v0.0.0
 	github.com/credfresh/credfresh/tokensource/vault v0.0.0
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
@@ -186,3 +188,7 @@ replace github.com/aws/aws-sdk-go-v2/service/sqs => github.com/aws/aws-sdk-go-v2
 replace github.com/credfresh/credfresh/tokensource/vault => ../tokensource/vault
 
 replace github.com/credfresh/credfresh/azure/authorizer => ../azure/authorizer
+
+replace github.com/credfresh/credfresh/tokensource/redisauth => ../tokensource/redisauth
+
+replace github.com/credfresh/credfresh/tokensource/share/redisstore => ../tokensource/share/redisstore

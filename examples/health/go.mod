@@ -26,6 +26,7 @@ require (
 	github.com/prometheus/otlptranslator v1.0.0 // indirect
 	github.com/prometheus/procfs v0.23.0 // indirect
 	github.com/credfresh/credfresh/test v0.0.0
+	github.com/credfresh/credfresh/tokensource/metrics v0.0.0
 	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
 	go.opentelemetry.io/otel v1.48.0 // indirect
 	go.opentelemetry.io/otel/log v1.48.0 // indirect
@@ -39,3 +40,5 @@ require (
 )
 
 replace github.com/credfresh/credfresh/test => ../../test
+
+replace github.com/credfresh/credfresh/tokensource/metrics => ../../tokensource/metrics

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,20 +18,58 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var record = flag.Bool("record", false, "add new exported names to api.txt")
+var (
+	record  = flag.Bool("record", false, "write the exported names to api.txt")
+	promise = flag.Bool("promise", false, "at a release, write the names that the manuals show to promised.txt")
+)
 
-const apiFile = "api.txt"
+const (
+	apiFile      = "api.txt"
+	promisedFile = "test/repocheck/testdata/promised.txt"
+)
 
-// Recording only ever adds lines, so it cannot hide a break.
+func readLines(t *testing.T, file string) []string {
+	return strings.Split(strings.TrimSpace(files(t, ".txt")[file]), "\n")
+}
+
+func writeLines(t *testing.T, file string, lines []string) {
+	text := strings.Join(slices.Compact(slices.Sorted(slices.Values(lines))), "\n") + "\n"
+	require.NoError(t, os.WriteFile(filepath.Join(root, file), []byte(text), 0o644))
+}
+
 func TestPublicAPIIsAsRecorded(t *testing.T) {
-	recorded, current := strings.Split(strings.TrimSpace(files(t, ".txt")[apiFile]), "\n"), publicAPI(t)
+	current := publicAPI(t)
 	if *record {
-		recorded = slices.Compact(slices.Sorted(slices.Values(append(recorded, current...))))
-		recorded = without(recorded, []string{""})
-		require.NoError(t, os.WriteFile(filepath.Join(root, apiFile), []byte(strings.Join(recorded, "\n")+"\n"), 0o644))
+		writeLines(t, apiFile, current)
 	}
-	assert.Empty(t, without(recorded, current), "these are gone or changed, which breaks users' programs")
-	assert.Empty(t, without(current, recorded), "these are new; to keep them for good, run this test with -record")
+	recorded := readLines(t, apiFile)
+	assert.Empty(t, without(recorded, current), "these are gone or changed; run this test with -record")
+	assert.Empty(t, without(current, recorded), "these are new; run this test with -record")
+}
+
+func TestPromisedNamesAreKeptOrHaveAnUpgradeStep(t *testing.T) {
+	manuals, current := files(t, ".md"), readLines(t, apiFile)
+	if *promise {
+		var shown strings.Builder
+		for path, manual := range manuals {
+			if path == "README.md" || strings.HasPrefix(path, "docs/") && path != "docs/contributing.md" {
+				shown.WriteString(manual)
+			}
+		}
+		writeLines(t, promisedFile, slices.DeleteFunc(slices.Clone(current), func(line string) bool { return !mentions(shown.String(), line) }))
+	}
+	_, upgrading, _ := strings.Cut(manuals["CHANGELOG.md"], "\n## Upgrading\n")
+	upgrading, _, _ = strings.Cut(upgrading, "\n## ")
+	for _, line := range without(readLines(t, promisedFile), current) {
+		assert.True(t, mentions(upgrading, line), `the last release's manuals show this, so keep it or name it under "Upgrading" in CHANGELOG.md: %s`, line)
+	}
+}
+
+// declaredName finds the name of the function, method, field, type or value in a line of api.txt.
+var declaredName = regexp.MustCompile(`: (?:func \(.*?\)\.|field \w+(?:\[.*?\])?\.|\w+ )(\w+)`)
+
+func mentions(text, apiLine string) bool {
+	return regexp.MustCompile(`\b` + declaredName.FindStringSubmatch(apiLine)[1] + `\b`).MatchString(text)
 }
 
 func without(lines, others []string) []string {

@@ -1,7 +1,6 @@
 package share
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -17,15 +16,19 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/credfresh/credfresh/tokensource"
-	"github.com/credfresh/credfresh/tokensource/share/internal/update"
 )
 
 // Dir returns a Store for the processes of one machine, which keeps each value
 // in a file in the folder at path. The folder is made when first needed.
 //
-// Values are not encrypted. On Unix the files are private to the user, and a
-// folder that everyone can write to is refused. On Windows they inherit the
-// folder's permissions, so choose one under the user's profile.
+// Values are not encrypted. On Unix the files are private to the user, a file
+// that another user wrote is ignored unless it is root's, and a folder that
+// everyone can write to is refused. On Windows they inherit the folder's
+// permissions, so choose one under the user's profile.
+//
+// In a user's folder, root acts for that user: it reads their files, and what
+// it writes stays theirs. Anybody can make a folder in a place like /tmp, so
+// there it does so only for the user whom SUDO_UID names.
 //
 // The lock is the operating system's, so a holder that is killed blocks
 // nobody, and a value is replaced whole or not at all.
@@ -37,13 +40,13 @@ import (
 // of the key's SHA-256, in the digits a to p.
 func Dir(path string) Store {
 	if path == "" {
-		return dir{err: tokensource.Permanent(errors.New("the store's folder has an empty path"))}
+		return NewStore(dir{err: tokensource.Permanent(errors.New("the store's folder has an empty path"))})
 	}
 	abs, err := filepath.Abs(path) // so that the store stays put if the process changes directory
 	if runtime.GOOS == "windows" {
-		return dir{abs, err} // a file that anybody has open cannot be replaced there, so readers take the lock too
+		return NewStore(dir{abs, err}) // a file that anybody has open cannot be replaced there, so readers take the lock too
 	}
-	return readableDir{dir{abs, err}}
+	return NewStore(readableDir{dir{abs, err}})
 }
 
 type dir struct {
@@ -53,69 +56,47 @@ type dir struct {
 
 func (d dir) String() string { return d.path }
 
-func (d dir) Update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
-	ctx, err := update.Begin(ctx, d.path, key)
+func (d dir) TryLock(_ context.Context, key string) (Lock, error) {
+	file, err := d.file(key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := d.prepare(); err != nil {
-		return err
-	}
-	base := filepath.Join(d.path, fileName(key))
-
 	// The lock file is never removed, or two processes could each lock their own.
-	lock := flock.New(base + ".lock")
-	if err := update.Lock(ctx, lock.TryLock); err != nil {
-		return fmt.Errorf("locking %q in %s: %w", key, d.path, err)
+	path := filepath.Join(d.path, fileName(key)+".lock")
+	if f, err := file.user.create(path); err == nil {
+		_ = f.Close()
 	}
-	defer lock.Close()
-
-	old, err := readValue(base + ".value")
-	if errors.Is(err, update.ErrTooLarge) && update.Deletes(ctx, change) {
-		return writeValue(base+".value", nil)
-	} else if err != nil {
-		return fmt.Errorf("reading %q: %w", key, err)
+	lock := flock.New(path)
+	if locked, err := lock.TryLock(); !locked {
+		return nil, err
 	}
-	next, err := change(ctx, bytes.Clone(old))
-	if err != nil || bytes.Equal(next, old) {
-		return err
-	}
-	if err := writeValue(base+".value", next); err != nil {
-		return fmt.Errorf("saving %q: %w", key, err)
-	}
-	return nil
+	return lockedFile{file, lock}, nil
 }
 
 // A readableDir can be read without the lock, since a value is replaced by a rename.
 type readableDir struct{ dir }
 
 func (d readableDir) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
-	if _, err := update.Begin(ctx, d.path, key); err != nil {
-		return nil, err
-	}
-	if err := d.prepare(); err != nil {
-		return nil, err
-	}
-	value, err := readValue(filepath.Join(d.path, fileName(key)) + ".value")
+	file, err := d.file(key)
 	if err != nil {
-		return nil, fmt.Errorf("reading %q: %w", key, err)
+		return nil, err
 	}
-	return value, nil
+	return file.Read(ctx)
 }
 
-// prepare makes the folder, and refuses one where anybody could plant a token.
-func (d dir) prepare() error {
+// file makes the folder, and refuses one where anybody could delete a value.
+func (d dir) file(key string) (valueFile, error) {
 	if d.err != nil {
-		return d.err
+		return valueFile{}, d.err
 	}
-	if err := os.MkdirAll(d.path, 0o700); err != nil {
-		return err
+	if err := makeFolder(d.path); err != nil {
+		return valueFile{}, err
 	}
 	info, err := os.Stat(d.path)
-	if err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o002 != 0 {
-		return tokensource.Permanent(fmt.Errorf("every user can write to %s; keep tokens in a folder of your own, such as a new one inside it", d.path))
+	if err == nil && runtime.GOOS != "windows" && everyoneCanWrite(info) {
+		err = tokensource.Permanent(fmt.Errorf("every user can write to %s; keep tokens in a folder of your own, such as a new one inside it", d.path))
 	}
-	return err
+	return valueFile{filepath.Join(d.path, fileName(key)+".value"), userBehind(d.path)}, err
 }
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -134,40 +115,57 @@ func fileName(key string) string {
 	return string(name)
 }
 
-func readValue(path string) ([]byte, error) {
-	f, err := os.Open(path)
+// A valueFile is where one key's value is kept.
+type valueFile struct {
+	path string
+	user owner // whom root is acting for, if anybody
+}
+
+func (v valueFile) Read(ctx context.Context) ([]byte, error) {
+	flags := os.O_RDONLY
+	if v.user.uid != 0 {
+		flags |= noFollow // or the user could have root copy any file to them
+	}
+	f, err := os.OpenFile(v.path, flags, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	value, err := io.ReadAll(io.LimitReader(f, update.MaxValue+1))
-	if len(value) > update.MaxValue {
-		return nil, fmt.Errorf("%s: %w", path, update.ErrTooLarge)
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
 	}
-	return value, err
+	if !v.user.trusts(info) {
+		tokensource.Logger(ctx).WarnContext(ctx, "credfresh: ignoring a stored value that another user wrote", "path", v.path)
+		return nil, nil
+	}
+	return io.ReadAll(io.LimitReader(f, MaxValue+1))
 }
 
-// writeValue replaces the file at path, or removes it if value is empty. It
-// needs the lock, which lets the draft have a fixed name: what a killed writer
-// leaves behind is cleared by the next.
-func writeValue(path string, value []byte) error {
-	if len(value) > update.MaxValue {
-		return update.ErrTooLarge
-	}
-	draft := path + ".new"
+type lockedFile struct {
+	valueFile
+	lock *flock.Flock
+}
+
+func (l lockedFile) Unlock(context.Context) { _ = l.lock.Close() }
+
+// Write needs the lock, which lets the draft have a fixed name: what a killed
+// writer leaves behind is cleared by the next.
+func (l lockedFile) Write(_ context.Context, value []byte) error {
+	draft := l.path + ".new"
 	_ = os.Remove(draft) // if one is left, creating it fails below
 	if len(value) == 0 {
-		return os.Remove(path)
+		return os.Remove(l.path)
 	}
-	f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := l.user.create(draft)
 	if err != nil {
 		return err
 	}
 	_, err = f.Write(value)
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(draft, path)
+		err = os.Rename(draft, l.path)
 	}
 	if err != nil {
 		_ = os.Remove(draft)
@@ -175,7 +173,7 @@ func writeValue(path string, value []byte) error {
 	}
 	// This makes the rename outlast a power cut. Not every system can do it, and
 	// the new value is in place either way.
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+	if folder, err := os.Open(filepath.Dir(l.path)); err == nil {
 		_, _ = folder.Sync(), folder.Close()
 	}
 	return nil

@@ -118,7 +118,7 @@ func TestDirRefusesAHugeFileAndNamesIt(t *testing.T) {
 	require.NoError(t, os.Truncate(path, 64<<20))
 
 	err := share.Dir(folder).Update(t.Context(), "key", storetest.To("next"))
-	assert.ErrorContains(t, err, path+": the value is larger than the limit of 1 MiB")
+	assert.ErrorContains(t, err, `"key" in `+folder+": the value is larger than the limit of 1 MiB")
 	assert.Equal(t, filepath.Base(path), redact.Text(filepath.Base(path)), "the name is not mistaken for a secret")
 
 	storetest.Set(t, share.Dir(folder), "key", "")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
-	"github.com/credfresh/credfresh/tokensource/share/internal/update"
 )
 
 const (
@@ -206,7 +205,7 @@ func timeLeft(ctx context.Context) time.Duration {
 // read returns the stored entry without waiting for the lock. It returns nil if
 // the store cannot do that, or if the value needs a look under the lock.
 func (s *source[T]) read(ctx context.Context, deadline time.Time) (*entry[T], error) {
-	reader, ok := s.store.(update.Reader)
+	reader, ok := s.store.(unlockedReader)
 	if !ok {
 		return nil, nil
 	}

@@ -11,10 +11,11 @@ import "context"
 
 // A Store holds values that processes share. It is safe for concurrent use.
 //
-// The stores of this module take any key of 1 to 1,024 bytes and values of up
-// to 1 MiB. A larger value that something else has put there can only be deleted.
+// The stores that [NewStore] makes, as [Dir] does, take any key of 1 to 1,024
+// bytes and values of up to 1 MiB. A larger value that something else has put
+// there can only be deleted.
 //
-// They also have this method, which is optional. It returns the value whole,
+// Ours also have this method, which is optional. It returns the value whole,
 // or empty if there is none, and with it [Source] gets a usable token even
 // while another process's fetch holds the lock:
 //

@@ -3,6 +3,7 @@ package redisstore_test
 import (
 	"context"
 	"encoding/base64"
+	"fmt"
 	"log"
 	"os"
 
@@ -13,6 +14,13 @@ import (
 	"github.com/credfresh/credfresh/tokensource/share/redisstore"
 	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
+
+// Making a store does no I/O, so a bad encryption key is found at start-up.
+func ExampleNew_badKey() {
+	_, err := redisstore.New(redis.NewClient(&redis.Options{}), []byte("a password"))
+	fmt.Println(err)
+	// Output: redisstore: the encryption key must be 32 random bytes, not 10; if it is in hex or base64, decode it first
+}
 
 func ExampleNew() {
 	src := tokentest.NewIssuer(tokentest.Script{})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/credfresh/credfresh/tokensource/share/internal/update"
+	"github.com/credfresh/credfresh/tokensource/share"
 )
 
 // In each script KEYS[1] is the lock, KEYS[2] the value and ARGV[1] the holder.
@@ -52,11 +52,12 @@ var errLeaseLost = errors.New("the lock was lost, and another process has taken 
 
 // A lease is one hold on the lock of a key.
 type lease struct {
-	client redis.Scripter
-	names  []string // of the lock and the value
-	holder string
-	term   time.Duration
-	found  []byte // the sealed value when the lease began
+	*store
+	key         string
+	names       []string // of the lock and the value
+	holder      string
+	found       []byte // the sealed value when the lease began
+	stopKeeping func()
 }
 
 // namesOf returns the names in Redis of key's lock and value. The braces keep
@@ -86,27 +87,31 @@ func await(ctx context.Context, run func() *redis.Cmd, late func()) *redis.Cmd {
 	}
 }
 
-// acquire waits for the lock of key and reads its value.
-func acquire(ctx context.Context, client redis.Scripter, key string, term time.Duration) (*lease, error) {
-	l := &lease{client: client, names: namesOf(key), holder: rand.Text(), term: term}
-	return l, update.Lock(ctx, func() (bool, error) {
-		value, err := await(ctx, func() *redis.Cmd {
-			return acquireScript.Run(ctx, client, l.names, l.holder, term.Milliseconds(), maxSealed)
-		}, func() { l.release(context.WithoutCancel(ctx)) }).Text()
-		if errors.Is(err, redis.Nil) {
-			return false, nil
-		}
-		l.found = []byte(value)
-		return err == nil, err
-	})
+func (s *store) TryLock(ctx context.Context, key string) (share.Lock, error) {
+	l := &lease{store: s, key: key, names: namesOf(key), holder: rand.Text()}
+	value, err := await(ctx, func() *redis.Cmd {
+		return acquireScript.Run(ctx, s.client(), l.names, l.holder, s.term.Milliseconds(), maxSealed)
+	}, func() { l.release(context.WithoutCancel(ctx)) }).Text()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	l.found, l.stopKeeping = []byte(value), l.keep(context.WithoutCancel(ctx))
+	return l, nil
 }
 
-func (l *lease) valueName() string { return l.names[1] }
+func (l *lease) Read(context.Context) ([]byte, error) { return l.open(l.key, l.found) }
+
+func (l *lease) Unlock(ctx context.Context) {
+	l.stopKeeping()
+	l.release(ctx)
+}
 
 // keep extends the lease until stop is called.
 //
 // Losing it does not interrupt the holder, who may be in the middle of an
-// exchange that cannot be repeated. It is save that decides.
+// exchange that cannot be repeated. It is Write that decides.
 func (l *lease) keep(ctx context.Context) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
@@ -115,19 +120,20 @@ func (l *lease) keep(ctx context.Context) (stop func()) {
 			case <-ctx.Done():
 				return
 			case <-time.After(l.term / 4):
-				extendScript.Run(ctx, l.client, l.names, l.holder, l.term.Milliseconds())
+				extendScript.Run(ctx, l.client(), l.names, l.holder, l.term.Milliseconds())
 			}
 		}
 	}()
 	return stop
 }
 
-// save replaces the value that was found, and no other.
-func (l *lease) save(ctx context.Context, sealed []byte) error {
+// Write replaces the value that was found, and no other.
+func (l *lease) Write(ctx context.Context, value []byte) error {
+	sealed := l.sealer.seal(l.key, value)
 	ctx, cancel := context.WithTimeout(ctx, defaultLease)
 	defer cancel()
 	saved, err := await(ctx, func() *redis.Cmd {
-		return saveScript.Run(ctx, l.client, l.names, l.holder, l.found, sealed, maxSealed)
+		return saveScript.Run(ctx, l.client(), l.names, l.holder, l.found, sealed, maxSealed)
 	}, func() {}).Bool()
 	if err == nil && !saved {
 		return errLeaseLost
@@ -139,5 +145,5 @@ func (l *lease) save(ctx context.Context, sealed []byte) error {
 func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, l.term)
 	defer cancel()
-	await(ctx, func() *redis.Cmd { return releaseScript.Run(ctx, l.client, l.names, l.holder) }, func() {})
+	await(ctx, func() *redis.Cmd { return releaseScript.Run(ctx, l.client(), l.names, l.holder) }, func() {})
 }

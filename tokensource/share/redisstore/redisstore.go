@@ -21,7 +21,6 @@
 package redisstore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +29,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/credfresh/credfresh/tokensource/share"
-	"github.com/credfresh/credfresh/tokensource/share/internal/update"
 )
 
 const (
@@ -59,7 +57,7 @@ func New(client redis.Scripter, secret []byte, opts ...Option) (share.Store, err
 	if err != nil {
 		return nil, fmt.Errorf("redisstore: %w", err)
 	}
-	s := &store{client: client, sealer: sealer, term: defaultLease}
+	s := &store{client: func() redis.Scripter { return client }, sealer: sealer, term: defaultLease}
 	for _, opt := range opts {
 		opt(s)
 	}
@@ -69,11 +67,12 @@ func New(client redis.Scripter, secret []byte, opts ...Option) (share.Store, err
 	case s.term < shortestLease:
 		return nil, fmt.Errorf("redisstore: the lease must be at least %v, not %v", shortestLease, s.term)
 	}
-	return s, nil
+	return share.NewStore(s), nil
 }
 
+// A store is a [share.Driver].
 type store struct {
-	client redis.Scripter
+	client func() redis.Scripter // a func, so that fmt cannot print its password
 	sealer *sealer
 	term   time.Duration // of a lease
 }
@@ -81,52 +80,18 @@ type store struct {
 func (s *store) String() string { return "Redis" }
 
 func (s *store) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
-	if _, err := update.Begin(ctx, fmt.Sprintf("%p", s.client), key); err != nil {
+	sealed, err := await(ctx, func() *redis.Cmd { return readScript.Run(ctx, s.client(), namesOf(key), maxSealed) }, func() {}).Text()
+	if err != nil {
 		return nil, err
 	}
-	names := namesOf(key)
-	sealed, err := await(ctx, func() *redis.Cmd { return readScript.Run(ctx, s.client, names, maxSealed) }, func() {}).Text()
-	var value []byte
-	if err == nil {
-		value, err = s.sealer.open(key, []byte(sealed))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s in Redis: %w", names[1], err)
-	}
-	return value, nil
+	return s.open(key, []byte(sealed))
 }
 
-func (s *store) Update(ctx context.Context, key string, change func(context.Context, []byte) ([]byte, error)) error {
-	ctx, err := update.Begin(ctx, fmt.Sprintf("%p", s.client), key)
+// open is the sealer's, with the name that a person needs to delete the value.
+func (s *store) open(key string, sealed []byte) ([]byte, error) {
+	value, err := s.sealer.open(key, sealed)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("%s: %w", namesOf(key)[1], err)
 	}
-	lease, err := acquire(ctx, s.client, key, s.term)
-	if err != nil {
-		return fmt.Errorf("locking %q in Redis: %w", key, err)
-	}
-	// The lease is kept, and the value saved, whatever becomes of the caller.
-	detached := context.WithoutCancel(ctx)
-	defer lease.release(detached)
-	defer lease.keep(detached)()
-
-	old, err := s.sealer.open(key, lease.found)
-	if errors.Is(err, update.ErrTooLarge) && update.Deletes(ctx, change) {
-		return lease.save(detached, []byte{})
-	} else if err != nil {
-		return fmt.Errorf("reading %s in Redis: %w", lease.valueName(), err)
-	}
-	next, err := change(ctx, bytes.Clone(old))
-	if err != nil || bytes.Equal(next, old) {
-		return err
-	}
-	if len(next) > update.MaxValue {
-		err = update.ErrTooLarge
-	} else {
-		err = lease.save(detached, s.sealer.seal(key, next))
-	}
-	if err != nil {
-		return fmt.Errorf("saving %q in Redis: %w", key, err)
-	}
-	return nil
+	return value, nil
 }

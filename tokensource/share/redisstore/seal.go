@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/credfresh/credfresh/tokensource"
-	"github.com/credfresh/credfresh/tokensource/share/internal/update"
+	"github.com/credfresh/credfresh/tokensource/share"
 )
 
 // A sealed value is a header (the magic, the version and the secret's
@@ -23,7 +23,7 @@ const (
 	secretSize      = 32
 	fingerprintSize = 8
 	headerSize      = len(magic) + 1 + fingerprintSize
-	maxSealed       = headerSize + 12 + update.MaxValue + 16
+	maxSealed       = headerSize + 12 + share.MaxValue + 16
 )
 
 // damaged is what a value that fails authentication opens as. Its own bytes
@@ -33,7 +33,7 @@ const damaged = "(damaged)"
 
 // A sealer encrypts and decrypts values.
 type sealer struct {
-	aead   cipher.AEAD
+	aead   func() cipher.AEAD // a func, so that fmt cannot print the key
 	header []byte
 }
 
@@ -50,7 +50,7 @@ func newSealer(secret []byte) (*sealer, error) {
 		return nil, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &sealer{aead, slices.Concat([]byte(magic), []byte{version}, derived[secretSize:])}, err
+	return &sealer{func() cipher.AEAD { return aead }, slices.Concat([]byte(magic), []byte{version}, derived[secretSize:])}, err
 }
 
 // seal returns value encrypted and bound to key. An empty value stays empty.
@@ -58,7 +58,7 @@ func (s *sealer) seal(key string, value []byte) []byte {
 	if len(value) == 0 {
 		return []byte{}
 	}
-	return s.aead.Seal(bytes.Clone(s.header), nil, value, s.binding(key))
+	return s.aead().Seal(bytes.Clone(s.header), nil, value, s.binding(key))
 }
 
 // open undoes seal.
@@ -67,7 +67,7 @@ func (s *sealer) open(key string, sealed []byte) ([]byte, error) {
 	case len(sealed) == 0:
 		return nil, nil
 	case len(sealed) > maxSealed:
-		return nil, update.ErrTooLarge
+		return sealed, nil // which the Store sees to be too large
 	case len(sealed) <= len(magic) || !bytes.HasPrefix(sealed, []byte(magic)):
 		return []byte(damaged), nil
 	case sealed[len(magic)] > version:
@@ -77,7 +77,7 @@ func (s *sealer) open(key string, sealed []byte) ([]byte, error) {
 	case !bytes.HasPrefix(sealed, s.header):
 		return nil, tokensource.Permanent(errors.New("the value was written under another encryption key; use that one, or delete the value"))
 	}
-	value, err := s.aead.Open(nil, nil, sealed[headerSize:], s.binding(key))
+	value, err := s.aead().Open(nil, nil, sealed[headerSize:], s.binding(key))
 	if err != nil {
 		return []byte(damaged), nil
 	}
