@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/credfresh/credfresh/internal/awsfile"
-	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/internal/rewrite"
 	"github.com/credfresh/credfresh/tokensource"
@@ -132,7 +132,7 @@ func (f *fetch) tokenFile() string {
 func tokenSpent(path string) bool {
 	text, err := awsfile.Read(path)
 	text = strings.TrimSpace(text)
-	expiry, _ := lifetime.JWT(text)
+	expiry := jwt.Read(text).Expiry
 	return err == nil && text == "" || !expiry.IsZero() && time.Until(expiry) < time.Second
 }
 

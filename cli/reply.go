@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -130,7 +130,8 @@ func findReply(out output) (reply, error) {
 	if strings.ContainsFunc(token.Value, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return reply{}, errBadToken
 	}
-	exp, iat := lifetime.JWT(token.Value)
+	claims := jwt.Read(token.Value)
+	exp, iat := claims.Expiry, claims.IssuedAt
 	if token.Expiry, err = doc.expiry(out, exp, iat); err != nil {
 		return reply{}, err
 	}

@@ -26,11 +26,15 @@ func (r *Renewer[T]) runFetch(f *pendingFetch) {
 		running = &runningFetch{cancel, make(chan struct{})}
 		began   lifetime.Instant
 		cached  *cachedToken[T]
+		source  = r.source
 		wanted  bool
 	)
 	r.step(func(now lifetime.Instant) {
 		if wanted = m.fetch == f; wanted { // or else it was closed or dropped meanwhile
 			r.running, began, cached = running, now, m.token
+			if cached != nil && (m.failures == nil || m.failures.permanents == 0) {
+				source = confirmingRejections(source)
+			}
 			m.fetchBegan(now)
 		}
 	})
@@ -73,7 +77,7 @@ func (r *Renewer[T]) runFetch(f *pendingFetch) {
 			finish(token, err)
 		}
 	}()
-	if token, err = r.source(ctx); err == nil && token.empty() {
+	if token, err = source(ctx); err == nil && token.empty() {
 		err = errEmptyToken
 	}
 }

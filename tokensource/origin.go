@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/credfresh/credfresh/internal/loopback"
 )
 
 // atFirstOrigin reports whether req goes to the scheme, host and port at which
@@ -31,9 +29,4 @@ func port(u *url.URL) string {
 	default:
 		return "80"
 	}
-}
-
-// confidential reports whether a request to u is hidden from the network.
-func confidential(u *url.URL) bool {
-	return u.Scheme == "https" || loopback.Is(u)
 }

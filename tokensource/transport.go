@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/credfresh/credfresh/internal/loopback"
 	"github.com/credfresh/credfresh/internal/peek"
 	"github.com/credfresh/credfresh/internal/redact"
 )
@@ -149,7 +150,7 @@ func (t *Transport) check(req *http.Request) error {
 	switch {
 	case t.Renewer == nil:
 		return errors.New("tokensource: Transport has no Renewer")
-	case !t.AllowHTTP && !confidential(req.URL):
+	case !t.AllowHTTP && !loopback.Private(req.URL):
 		return fmt.Errorf("%s: will not send the token to %s over plain HTTP; use https or set Transport.AllowHTTP",
 			t.Renewer.machine.name, req.URL.Host)
 	}

@@ -2,7 +2,11 @@
 // pure functions of what its source said and the time.
 package lifetime
 
-import "time"
+import (
+	"time"
+
+	"github.com/credfresh/credfresh/internal/jwt"
+)
 
 const (
 	// MaxMargin is how long before its expiry a token stops being handed out,
@@ -74,7 +78,8 @@ func (p Plan) leftOnRepeat(now Instant, stated time.Time) time.Duration {
 // measure finds the token's lifetime and what is left of it. A lifetime is
 // only ever the difference of two times from one clock.
 func measure(now Instant, c Claim, rules Rules) (p Plan, left time.Duration) {
-	exp, iat := JWT(c.Text)
+	claims := jwt.Read(c.Text)
+	exp, iat := claims.Expiry, claims.IssuedAt
 	switch {
 	case !c.Expiry.IsZero() && !c.Assumed:
 		p.stated, p.Lifetime = c.Expiry.Round(0), span(c.IssuedAt, c.Expiry)

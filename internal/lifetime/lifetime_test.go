@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/internal/lifetime"
 )
 
@@ -34,7 +35,7 @@ func TestJWTReadsTimesAsIssuersWriteThem(t *testing.T) {
 
 		"e30." + base64.URLEncoding.EncodeToString([]byte(`{"exp": 1790000000}`)) + ".": time.Unix(seconds, 0), // padded and unsigned
 	} {
-		exp, _ := lifetime.JWT(token)
+		exp := jwt.Read(token).Expiry
 		assert.Equal(t, want, exp, token)
 	}
 }

@@ -14,3 +14,6 @@ func Is(u *url.URL) bool {
 	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address
 	return addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
 }
+
+// Private reports whether a request to u is hidden from the network.
+func Private(u *url.URL) bool { return u.Scheme == "https" || Is(u) }

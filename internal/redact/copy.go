@@ -8,10 +8,8 @@ import (
 // modulePath, with its final slash, begins the path of each of our packages.
 var modulePath = strings.TrimSuffix(reflect.TypeFor[masker]().PkgPath(), "internal/redact")
 
-func ours(t reflect.Type) bool { return strings.HasPrefix(t.PkgPath(), modulePath) }
-
-// copyIfOurs returns a copy of err with its strings and causes masked, if it
-// points to a struct of this module's. Any other error is returned as it is.
+// copyIfOurs returns a copy of err with its exported strings and causes masked, if
+// it points to a struct of this module's. Any other error is returned as it is.
 //
 // It uses reflection because the packages that define those errors import this
 // one, and so that a new kind of error is covered with no code of its own.
@@ -21,26 +19,19 @@ func (m masker) copyIfOurs(err error) error {
 		return err
 	}
 	t := original.Type().Elem()
-	if t.Kind() != reflect.Struct || !ours(t) {
+	if t.Kind() != reflect.Struct || !strings.HasPrefix(t.PkgPath(), modulePath) {
 		return err
 	}
 	clone := reflect.New(t)
 	clone.Elem().Set(original.Elem())
-	m.maskFields(clone.Elem())
-	return clone.Interface().(error)
-}
-
-func (m masker) maskFields(v reflect.Value) {
-	for i := range v.NumField() {
-		t := v.Field(i).Type()
-		field := reflect.NewAt(t, v.Field(i).Addr().UnsafePointer()).Elem() // settable even if unexported
-		switch {
-		case t.Kind() == reflect.String:
+	for i := range t.NumField() {
+		switch field := clone.Elem().Field(i); {
+		case !field.CanSet():
+		case field.Kind() == reflect.String:
 			field.SetString(m.text(field.String()))
-		case t.Kind() == reflect.Struct && ours(t):
-			m.maskFields(field)
-		case t == reflect.TypeFor[error]() && !field.IsNil():
+		case field.Type() == reflect.TypeFor[error]() && !field.IsNil():
 			field.Set(reflect.ValueOf(m.error(field.Interface().(error))))
 		}
 	}
+	return clone.Interface().(error)
 }

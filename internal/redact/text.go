@@ -107,3 +107,15 @@ func lower(c byte) bool  { return 'a' <= c && c <= 'z' }
 func upper(c byte) bool  { return 'A' <= c && c <= 'Z' }
 func digit(c byte) bool  { return '0' <= c && c <= '9' }
 func letter(c byte) bool { return lower(c) || upper(c) }
+
+// URL returns address with any password and query masked.
+func URL(address string) string {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return Mask
+	}
+	if u.RawQuery != "" {
+		u.RawQuery = Mask
+	}
+	return u.Redacted()
+}

@@ -27,7 +27,8 @@ type Attempt[T any] func(context.Context) (token tokensource.Token[T], window ti
 // A Retrier gives a file's writer time to finish, once for each spell of
 // trouble. The zero value is ready, and it is safe for concurrent use.
 type Retrier[T any] struct {
-	troubleSince atomic.Pointer[time.Time] // nil unless a writer is being given time
+	failingSince atomic.Pointer[time.Time] // nil unless a writer is being given time
+	hasWorked    atomic.Bool
 	usableUntil  atomic.Pointer[time.Time] // of the last token; nil unless it stated an expiry
 }
 
@@ -62,11 +63,15 @@ func (r *Retrier[T]) Do(ctx context.Context, try Attempt[T]) (tokensource.Token[
 	}
 }
 
+// HasWorked reports whether any attempt has brought a token.
+func (r *Retrier[T]) HasWorked() bool { return r.hasWorked.Load() }
+
 // Reset ends the spell of trouble.
-func (r *Retrier[T]) Reset() { r.troubleSince.Store(nil) }
+func (r *Retrier[T]) Reset() { r.failingSince.Store(nil) }
 
 func (r *Retrier[T]) worked(ctx context.Context, token tokensource.Token[T]) {
 	r.Reset()
+	r.hasWorked.Store(true)
 	r.usableUntil.Store(nil)
 	if token, until := tokensource.Schedule(ctx, token, time.Now()); !token.ExpiryAssumed {
 		r.usableUntil.Store(&until)
@@ -76,8 +81,8 @@ func (r *Retrier[T]) worked(ctx context.Context, token tokensource.Token[T]) {
 // pause returns the time until the next attempt, which is not positive if there is to be none.
 func (r *Retrier[T]) pause(window time.Duration) time.Duration {
 	now := time.Now()
-	since := cmp.Or(r.troubleSince.Load(), &now)
-	r.troubleSince.Store(since)
+	since := cmp.Or(r.failingSince.Load(), &now)
+	r.failingSince.Store(since)
 	if until := r.usableUntil.Load(); until != nil && until.After(now) {
 		// A WindDown needs most of the time that the token has left. Callers
 		// still get it meanwhile, and the Renewer asks again.

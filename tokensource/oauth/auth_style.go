@@ -24,6 +24,8 @@ const (
 func stylesFor(c Config) []authStyle {
 	var styles []authStyle
 	switch {
+	case c.PrivateKey != nil, c.ClientAssertion != nil:
+		return []authStyle{inForm} // beside the assertion
 	case c.AuthStyle == oauth2.AuthStyleInHeader:
 		styles = []authStyle{inHeader}
 	case c.AuthStyle == oauth2.AuthStyleInParams, c.ClientID == "":

@@ -1,6 +1,10 @@
 package oauth
 
 import (
+	"cmp"
+	"crypto"
+	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,22 +14,46 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/credfresh/credfresh/internal/loopback"
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/issuer"
+	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/tokensource/oidc"
 )
 
 // Config describes a client and its issuer. A Source copies its Config and
 // reports a mistake in it as a permanent error at the first fetch. A Config
-// prints through fmt and log/slog as its client and host alone, and
-// encoding/json leaves out ClientSecret.
+// prints without its secrets through fmt, log/slog and encoding/json.
 type Config struct {
-	// TokenURL is the issuer's token endpoint. It is required. Redirects from it
-	// are not followed.
+	// TokenURL is the issuer's token endpoint. Redirects from it are not followed.
 	TokenURL string
 
-	// ClientID and ClientSecret identify the client. A public client has no
-	// secret. White space around either is ignored.
-	ClientID     string
+	// Issuer finds TokenURL by discovery, if that is empty. Discovery happens at
+	// the first fetch and is remembered. The issuer must call itself exactly this.
+	Issuer string `json:",omitempty"`
+
+	// ClientID names the client. White space around it is ignored.
+	ClientID string
+
+	// A client proves itself, under any grant, with one of ClientSecret, PrivateKey
+	// and ClientAssertion. A public client has none. White space around the
+	// secret is ignored.
 	ClientSecret string `json:"-"`
+
+	// PrivateKey signs a new assertion for each request (private_key_jwt). It is
+	// an RSA, ECDSA or Ed25519 key, and may be in a KMS. An error from it is
+	// retried. KeyID is the key's name at the issuer, and Certificate is for an
+	// issuer that knows the key by its thumbprint, as Entra does.
+	PrivateKey  crypto.Signer     `json:"-"`
+	KeyID       string            `json:",omitempty"`
+	Certificate *x509.Certificate `json:"-"`
+
+	// AssertionAudience is the audience of what PrivateKey signs. It is the token
+	// endpoint by default, and Auth0 wants its issuer's URL.
+	AssertionAudience string `json:",omitempty"`
+
+	// ClientAssertion takes the place of PrivateKey where a platform does the
+	// signing, as with [oidc.File].
+	ClientAssertion oidc.Assertion `json:"-"`
 
 	// Scopes are those to ask for. With none, the issuer chooses.
 	Scopes []string
@@ -33,6 +61,10 @@ type Config struct {
 	// Params are further form fields, such as audience or resource. They may
 	// not repeat a field of the request.
 	Params url.Values
+
+	// IDToken makes the token the reply's ID token, with its own expiry, as
+	// Kubernetes wants. A reply without one is then a permanent error.
+	IDToken bool `json:",omitempty"`
 
 	// AuthStyle says where the secret goes. By default it goes in the
 	// Authorization header, then in the form if the issuer says no, and from
@@ -50,16 +82,31 @@ type Config struct {
 	// It must not retry by itself, which could send a refresh token twice.
 	HTTPClient *http.Client
 
-	// AllowHTTP lets TokenURL be plain HTTP on a host other than loopback,
+	// AllowHTTP lets the issuer be plain HTTP on a host other than loopback,
 	// where anyone on the path can read the secrets.
 	AllowHTTP bool
 }
 
-// Format prints c without its secrets, whatever the verb.
+// Format prints c as its client and host, whatever the verb.
 func (c Config) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, c.name()) }
 
-// LogValue logs c without its secrets.
+// LogValue logs what Format prints.
 func (c Config) LogValue() slog.Value { return slog.StringValue(c.name()) }
+
+// MarshalJSON leaves out the secret, the key and the HTTP client. It masks the
+// values of Params and any password or query in a URL, since any may be a secret.
+func (c Config) MarshalJSON() ([]byte, error) {
+	type plain Config
+	params := c.Params
+	c.TokenURL, c.Issuer, c.Params, c.HTTPClient = redact.URL(c.TokenURL), redact.URL(c.Issuer), nil, nil
+	if params != nil {
+		c.Params = url.Values{}
+	}
+	for name := range params {
+		c.Params.Set(name, redact.Mask)
+	}
+	return json.Marshal(plain(c))
+}
 
 // name names the credential.
 func (c Config) name() string {
@@ -67,23 +114,49 @@ func (c Config) name() string {
 	if id := strings.TrimSpace(c.ClientID); id != "" {
 		name += " client " + id
 	}
-	if u, err := url.Parse(strings.TrimSpace(c.TokenURL)); err == nil && u.Host != "" {
+	if u, err := url.Parse(input.Trim(cmp.Or(c.TokenURL, c.Issuer))); err == nil && u.Host != "" {
 		name += " at " + u.Host
 	}
 	return name
 }
 
-// check returns the first mistake in c. It does not quote TokenURL, which may
-// hold a password.
+// normalized returns a copy of c with its values as they were meant.
+func (c Config) normalized() Config {
+	c.TokenURL, c.Issuer = input.Trim(c.TokenURL), input.Trim(c.Issuer)
+	c.KeyID, c.AssertionAudience = input.Trim(c.KeyID), input.Trim(c.AssertionAudience)
+	c.ClientID, c.ClientSecret = strings.TrimSpace(c.ClientID), strings.TrimSpace(c.ClientSecret)
+	c.Scopes = strings.Fields(strings.Join(c.Scopes, " "))
+	c.Params = url.Values(http.Header(c.Params).Clone())
+	return c
+}
+
+// check returns the first mistake in c.
 func (c Config) check() error {
-	u, err := url.Parse(c.TokenURL)
+	field, address := "Config.TokenURL", c.TokenURL
+	if address == "" && c.Issuer != "" {
+		field, address = "Config.Issuer", c.Issuer
+	}
+	u, err := issuer.ParseURL(address)
+	if err != nil {
+		return fmt.Errorf("%s %w", field, err)
+	}
+	if err := issuer.CheckPrivate(u); err != nil && !c.AllowHTTP {
+		return fmt.Errorf("%w; use https or set Config.AllowHTTP", err)
+	}
+
+	var proofs []string
+	for i, given := range []bool{c.ClientSecret != "", c.PrivateKey != nil, c.ClientAssertion != nil} {
+		if given {
+			proofs = append(proofs, []string{"Config.ClientSecret", "Config.PrivateKey", "Config.ClientAssertion"}[i])
+		}
+	}
 	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return errors.New("Config.TokenURL must be a whole URL, such as https://login.example.com/token")
-	case u.Scheme == "http" && !c.AllowHTTP && !loopback.Is(u):
-		return fmt.Errorf("will not send secrets to %s over plain HTTP; use https or set Config.AllowHTTP", u.Host)
-	case c.ClientSecret != "" && c.ClientID == "":
-		return errors.New("Config.ClientSecret is set and Config.ClientID is not")
+	case len(proofs) > 1:
+		return fmt.Errorf("%s and %s are both set; keep one", proofs[0], proofs[1])
+	case len(proofs) == 1 && c.ClientID == "" && c.ClientAssertion == nil:
+		return fmt.Errorf("%s is set and Config.ClientID is not", proofs[0])
+	case c.PrivateKey == nil && (c.KeyID != "" || c.Certificate != nil):
+		return errors.New("Config.KeyID or Config.Certificate is set and Config.PrivateKey is not")
 	case c.AuthStyle < oauth2.AuthStyleAutoDetect || c.AuthStyle > oauth2.AuthStyleInHeader:
 		return fmt.Errorf("Config.AuthStyle is %d, which is none of x/oauth2's styles", c.AuthStyle)
 	}

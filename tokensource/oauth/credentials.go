@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/url"
 
+	"github.com/credfresh/credfresh/internal/issuer"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -13,16 +15,14 @@ import (
 // grant, [Config.Params] may set grant_type.
 func ClientCredentials(c Config) tokensource.Source[string] {
 	c.Hint = cmp.Or(c.Hint, "check the client's credentials and permissions")
-	return clientCredentials{newEndpoint(c)}
-}
-
-type clientCredentials struct{ *endpoint }
-
-func (s clientCredentials) Token(ctx context.Context) (tokensource.Token[string], error) {
-	form := url.Values{}
-	if !s.config.Params.Has("grant_type") {
-		form.Set("grant_type", "client_credentials")
+	e, fields, grant := newEndpoint(c), url.Values{}, issuer.Machine
+	if !c.Params.Has("grant_type") {
+		fields.Set("grant_type", "client_credentials")
+	} else if c.Params.Has("password") || c.Params.Has("refresh_token") {
+		grant = issuer.Person
 	}
-	got, err := s.request(ctx, form)
-	return got.access.token(s.config.Hint), err
+	return sealed.Source(e.String(), func(ctx context.Context) (tokensource.Token[string], error) {
+		got, err := e.request(ctx, fields, grant)
+		return got.access.token(c.Hint), err
+	})
 }

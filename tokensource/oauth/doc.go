@@ -3,10 +3,11 @@
 //
 // Pick a Source and give it to [tokensource.New]:
 //
-//   - [ClientCredentials] for a service with a client secret;
+//   - [ClientCredentials] for a service with a client secret or a private key;
 //   - [StoredLogin] for a person's login, which outlasts the process and which
 //     many processes can share, or [RefreshToken] to keep one in memory only;
-//   - [TokenExchange] to trade a workload's token for another (RFC 8693);
+//   - [TokenExchange] (RFC 8693) or [JWTBearer] (RFC 7523) to trade a workload's
+//     token for another;
 //   - [FromFunc] or [FromTokenSource] for whatever else x/oauth2 can fetch.
 //
 // Then send requests through [NewClient], or give [TokenSource] to a library

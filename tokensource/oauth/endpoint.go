@@ -3,17 +3,18 @@ package oauth
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/issuer"
+	"github.com/credfresh/credfresh/internal/jwt"
+	"github.com/credfresh/credfresh/internal/workload"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -24,62 +25,94 @@ import (
 // and drops the successor if it dislikes another field of the reply.
 type endpoint struct {
 	config    Config
-	client    http.Client
 	configErr error // permanent
-	styles    styleProbe
+	client    issuer.Client
+	tokenURL  atomic.Pointer[string] // nil until discovery has worked
+
+	styles     styleProbe
+	signer     *jwt.Signer                // if the client has a private key
+	assertions workload.Exchanger[string] // if a platform signs for it
 }
 
 func newEndpoint(c Config) *endpoint {
-	c.TokenURL = strings.TrimSpace(c.TokenURL)
-	c.ClientID, c.ClientSecret = strings.TrimSpace(c.ClientID), strings.TrimSpace(c.ClientSecret)
-	c.Scopes = strings.Fields(strings.Join(c.Scopes, " "))
-	c.Params = url.Values(http.Header(c.Params).Clone())
-
-	e := &endpoint{config: c, client: *cmp.Or(c.HTTPClient, http.DefaultClient), configErr: tokensource.Permanent(c.check())}
-	e.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	e.styles.candidates = stylesFor(c)
+	c = c.normalized()
+	e := &endpoint{config: c, client: issuer.Client{HTTP: c.HTTPClient, AllowHTTP: c.AllowHTTP, Limit: maxReply}}
+	err := c.check()
+	if err == nil && c.PrivateKey != nil {
+		if e.signer, err = jwt.NewSigner(c.PrivateKey, c.KeyID, c.Certificate); err != nil {
+			err = fmt.Errorf("Config.PrivateKey: %w", err)
+		}
+	}
+	if c.TokenURL != "" {
+		e.tokenURL.Store(&c.TokenURL)
+	}
+	e.configErr, e.styles.candidates = tokensource.Permanent(err), stylesFor(c)
+	e.assertions.Hint = "provide a new client assertion"
+	e.assertions.Unrelated = func(err error) bool {
+		failure := failureIn(err)
+		return failure == nil || failure.BlamesGrant() || !failure.BlamesClient()
+	}
 	return e
 }
 
 func (e *endpoint) String() string { return e.config.name() }
 
-// Format prints a Source as its name, whatever the verb, since it holds secrets.
-func (e *endpoint) Format(f fmt.State, _ rune) { e.config.Format(f, 'v') }
+// failureIn returns the reply that err reports, or nil.
+func failureIn(err error) (failure *issuer.Error) {
+	_ = errors.As(err, &failure)
+	return failure
+}
 
-// request asks for a token, in each style that the issuer might take. A reply
-// can hold a refresh token even when there is an error.
-func (e *endpoint) request(ctx context.Context, grant url.Values) (reply, error) {
-	form, err := e.form(grant)
+// request asks for a token. A reply can hold a refresh token even when there is an error.
+func (e *endpoint) request(ctx context.Context, fields url.Values, grant issuer.Grant) (got reply, err error) {
+	form, err := e.form(fields)
 	if err != nil {
 		return reply{}, err
 	}
-	personal := grant.Has("refresh_token") // a person's login, which a post may use up
-	var best *replyError
-	for _, style := range e.styles.order() {
-		got, err := e.post(ctx, form, style)
-		var denial *replyError
-		switch {
-		case err == nil:
-			e.styles.learn(style)
-			return got, nil
-		case !errors.As(err, &denial):
-			return got, err
-		case !denial.saidNo(), got.refreshToken != "", personal && denial.blamesGrant():
-			// Another post could send a refresh token that this one has used up.
-			return got, denial.mark(personal, e.config.Hint)
-		case best == nil, best.blamesClient() && !denial.blamesClient():
-			best = denial // the style that got furthest has the real reason
+	address, err := e.address(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	send := func(ctx context.Context, assertion string) (tokensource.Token[string], error) {
+		if assertion != "" {
+			form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
+			form.Set("client_assertion", assertion)
+		}
+		got, err = e.postInEachStyle(ctx, address, form, grant)
+		return got.access.token(""), err
+	}
+
+	var signed string
+	if e.config.ClientAssertion != nil {
+		_, err := e.assertions.Do(ctx, e.config.ClientAssertion, send)
+		return got, err
+	} else if e.signer != nil {
+		if signed, err = e.signer.Sign(jwt.ClientAssertion(e.config.ClientID, cmp.Or(e.config.AssertionAudience, address), time.Now())); err != nil {
+			return reply{}, err
 		}
 	}
-	return reply{}, best.mark(personal, e.config.Hint)
+	_, err = send(ctx, signed)
+	return got, err
+}
+
+// address returns the token endpoint.
+func (e *endpoint) address(ctx context.Context) (string, error) {
+	if known := e.tokenURL.Load(); known != nil {
+		return *known, nil
+	}
+	metadata, err := e.client.Discover(ctx, e.config.Issuer)
+	if err == nil {
+		e.tokenURL.Store(&metadata.TokenURL)
+	}
+	return metadata.TokenURL, err
 }
 
 // form adds the Config's fields to those of a grant.
-func (e *endpoint) form(grant url.Values) (url.Values, error) {
+func (e *endpoint) form(fields url.Values) (url.Values, error) {
 	if e.configErr != nil {
 		return nil, e.configErr
 	}
-	form := maps.Clone(grant)
+	form := maps.Clone(fields)
 	if len(e.config.Scopes) > 0 {
 		form.Set("scope", strings.Join(e.config.Scopes, " "))
 	}
@@ -92,47 +125,42 @@ func (e *endpoint) form(grant url.Values) (url.Values, error) {
 	return form, nil
 }
 
-func (e *endpoint) post(ctx context.Context, form url.Values, style authStyle) (reply, error) {
+// postInEachStyle goes on while the issuer says no and may only want the client
+// to name itself in another way.
+func (e *endpoint) postInEachStyle(ctx context.Context, address string, form url.Values, grant issuer.Grant) (reply, error) {
+	var best *issuer.Error
+	for _, style := range e.styles.order() {
+		got, err := e.post(ctx, address, form, style)
+		switch failure := failureIn(err); {
+		case err == nil:
+			e.styles.learn(style)
+			return got, nil
+		case failure == nil, !tokensource.IsFatal(err):
+			return got, err
+		case got.refreshToken != "", grant == issuer.Person && failure.BlamesGrant():
+			// Another post could send a refresh token that this one has used up, or lock an account.
+			return got, failure.Mark(grant, e.config.Hint)
+		case best == nil, best.BlamesClient() && !failure.BlamesClient():
+			best = failure // the style that got furthest has the real reason
+		}
+	}
+	return reply{}, best.Mark(grant, e.config.Hint)
+}
+
+func (e *endpoint) post(ctx context.Context, address string, form url.Values, style authStyle) (reply, error) {
 	form = maps.Clone(form)
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Accept": {"application/json"}}
 	style.apply(e.config, header, form)
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.config.TokenURL, strings.NewReader(form.Encode()))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(form.Encode()))
 	if err != nil {
 		return reply{}, err
 	}
 	req.Header = header
 
-	secrets := append(secretsIn(form, e.config.ClientSecret), strings.TrimPrefix(header.Get("Authorization"), "Basic "))
 	asked := time.Now().UTC()
-	resp, body, err := e.send(req)
+	answer, err := e.client.Do(req)
 	if err != nil {
-		return reply{}, redact.Error(fmt.Errorf("asking %s for a token: %w", req.URL.Host, err), secrets...)
+		return reply{}, err
 	}
-	return parseReply(resp, body, asked, secrets)
-}
-
-// send returns the response to req, with its body read and closed.
-func (e *endpoint) send(req *http.Request) (*http.Response, []byte, error) {
-	resp, err := e.client.Do(req)
-	var wrapper *url.Error
-	if errors.As(err, &wrapper) {
-		return nil, nil, wrapper.Err // the wrapper quotes the URL, query and all
-	} else if err != nil {
-		return nil, nil, err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
-	if err != nil && json.Valid(body) {
-		err = nil // all of it came, and it may hold the only copy of a refresh token
-	}
-	return resp, body, err
-}
-
-// secretsIn lists what an issuer could echo from a request.
-func secretsIn(form url.Values, clientSecret string) []string {
-	secrets := []string{clientSecret}
-	for _, name := range []string{"refresh_token", "subject_token", "actor_token", "assertion", "client_assertion", "client_secret", "password"} {
-		secrets = append(secrets, form.Get(name))
-	}
-	return secrets
+	return parseReply(answer, asked, e.config.IDToken)
 }

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
-	"strings"
-	"time"
 
-	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/issuer"
+	"github.com/credfresh/credfresh/internal/jwt"
+	"github.com/credfresh/credfresh/internal/sealed"
+	"github.com/credfresh/credfresh/internal/workload"
 	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/oidc"
 )
 
 // TokenExchange returns a Source that trades a subject token for an access
@@ -18,49 +20,57 @@ import (
 // "urn:ietf:params:oauth:token-type:jwt". Fields such as audience go in
 // [Config.Params].
 //
-// subject is called at every fetch, so it can return a token that rotates,
-// such as the contents of a file. White space around the token is ignored.
-// Its errors mean what a Source's do.
-func TokenExchange(c Config, subjectType string, subject func(context.Context) (string, error)) tokensource.Source[string] {
-	c.Hint = cmp.Or(c.Hint, "provide a new subject token")
-	return &tokenExchange{newEndpoint(c), strings.TrimSpace(subjectType), subject}
-}
-
-type tokenExchange struct {
-	*endpoint
-	subjectType string
-	subject     func(context.Context) (string, error)
-}
-
-func (s *tokenExchange) Token(ctx context.Context) (tokensource.Token[string], error) {
-	var none tokensource.Token[string]
-	if s.subject == nil || s.subjectType == "" {
-		return none, tokensource.Permanent(errors.New("a token exchange needs a subject token and its type"))
+// subject is called at every fetch, so it can return a token that rotates, as
+// [oidc.File] does. If the issuer refuses one that has run out, the login has ended.
+func TokenExchange(c Config, subjectType string, subject oidc.Assertion) tokensource.Source[string] {
+	c.Hint, subjectType = cmp.Or(c.Hint, "provide a new subject token"), input.Trim(subjectType)
+	if subject == nil || subjectType == "" {
+		return sealed.Failing[string](c.name(), errors.New("a token exchange needs a subject token and its type"))
 	}
-	subject, err := s.subject(ctx)
-	if err != nil {
-		return none, fmt.Errorf("getting the subject token: %w", err)
-	}
-	if subject = trim(subject); subject == "" {
-		return none, errors.New("the subject token is empty") // as a file is while it is rewritten
-	}
-	got, err := s.request(ctx, url.Values{
-		"grant_type":         {"urn:ietf:params:oauth:grant-type:token-exchange"},
-		"subject_token":      {subject},
-		"subject_token_type": {s.subjectType},
-	})
-	// Issuers say the same of an expired subject as of a malformed request.
-	var denial *replyError
-	if errors.As(err, &denial) && denial.saidNo() && !denial.blamesConfig() {
-		if exp, _ := lifetime.JWT(subject); !exp.IsZero() && exp.Before(time.Now()) {
-			return none, &tokensource.ExpiredTokenError{
-				Err:  fmt.Errorf("the subject token expired at %s: %w", exp.UTC().Format("2006-01-02 15:04 UTC"), denial),
-				Hint: s.config.Hint,
-			}
+	// An opaque subject token shows that it has run out only by invalid_grant.
+	return assertionGrant(c, subject, issuer.UnknownGrant, func(subject string) url.Values {
+		return url.Values{
+			"grant_type":         {"urn:ietf:params:oauth:grant-type:token-exchange"},
+			"subject_token":      {subject},
+			"subject_token_type": {subjectType},
 		}
-	}
-	return got.access.token(s.config.Hint), err
+	})
 }
 
-// trim removes what an editor or a shell puts around a token.
-func trim(token string) string { return strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")) }
+// JWTBearer returns a Source that trades a signed JWT for an access token, as in
+// RFC 7523. assertion is called at every fetch.
+//
+// If the issuer refuses an assertion that has run out, the login has ended. The
+// refusal of any other is permanent, even under the code invalid_grant.
+func JWTBearer(c Config, assertion oidc.Assertion) tokensource.Source[string] {
+	c.Hint = cmp.Or(c.Hint, "provide a new assertion")
+	if assertion == nil {
+		return sealed.Failing[string](c.name(), errors.New("the JWT bearer grant needs an assertion"))
+	}
+	return assertionGrant(c, assertion, issuer.Machine, func(assertion string) url.Values {
+		return url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:jwt-bearer"}, "assertion": {assertion}}
+	})
+}
+
+// assertionGrant returns a Source for a grant whose fields hold an assertion.
+// ifOpaque is how a refusal counts if the assertion states no expiry.
+func assertionGrant(c Config, get oidc.Assertion, ifOpaque issuer.Grant, fields func(assertion string) url.Values) tokensource.Source[string] {
+	e := newEndpoint(c)
+	if e.configErr != nil {
+		return sealed.Failing[string](e.String(), e.configErr)
+	}
+	exchanger := &workload.Exchanger[string]{Hint: c.Hint, Unrelated: func(err error) bool {
+		failure := failureIn(err)
+		return failure == nil || failure.BlamesConfig()
+	}}
+	return sealed.Source(e.String(), func(ctx context.Context) (tokensource.Token[string], error) {
+		return exchanger.Do(ctx, get, func(ctx context.Context, assertion string) (tokensource.Token[string], error) {
+			grant := issuer.Machine
+			if jwt.Read(assertion).Expiry.IsZero() {
+				grant = ifOpaque
+			}
+			got, err := e.request(ctx, fields(assertion), grant)
+			return got.access.token(c.Hint), err
+		})
+	})
+}

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -15,8 +14,10 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/credfresh/credfresh/internal/date"
+	"github.com/credfresh/credfresh/internal/issuer"
 	"github.com/credfresh/credfresh/internal/peek"
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -27,10 +28,10 @@ import (
 // with the context given, and every fetch reaches the issuer. Do not do that
 // with a refresh token that rotates: use [StoredLogin].
 //
-// The context holds an [oauth2.HTTPClient] that follows no redirect with a body
-// or an Authorization header. A client that you put in its place is yours to guard.
+// The context holds an [oauth2.HTTPClient] that follows no redirect with a secret.
+// A client that you put in its place is yours to guard.
 func FromFunc(fetch func(context.Context) (*oauth2.Token, error)) tokensource.Source[string] {
-	return fetcher(fetch)
+	return sealed.Source("oauth", fetcher(fetch).Token)
 }
 
 // FromTokenSource returns a Source that asks ts. Prefer [FromFunc] where you
@@ -39,17 +40,16 @@ func FromFunc(fetch func(context.Context) (*oauth2.Token, error)) tokensource.So
 // refused, no call to ts can be cancelled, and its HTTP client decides whether
 // a secret follows a redirect.
 func FromTokenSource(ts oauth2.TokenSource) tokensource.Source[string] {
-	return fetcher(func(context.Context) (*oauth2.Token, error) { return ts.Token() })
+	return FromFunc(func(context.Context) (*oauth2.Token, error) { return ts.Token() })
 }
 
 type fetcher func(context.Context) (*oauth2.Token, error)
 
-func (fetcher) String() string { return "oauth" }
-
 func (fetch fetcher) Token(ctx context.Context) (tokensource.Token[string], error) {
 	var none tokensource.Token[string]
 	asked := time.Now()
-	got, err := fetch(withRedirectGuard(ctx))
+	base, _ := ctx.Value(oauth2.HTTPClient).(*http.Client)
+	got, err := fetch(context.WithValue(ctx, oauth2.HTTPClient, issuer.WithoutRedirects(base)))
 	if err != nil {
 		return none, translate(err)
 	}
@@ -73,25 +73,6 @@ func (fetch fetcher) Token(ctx context.Context) (tokensource.Token[string], erro
 	return token, nil
 }
 
-// withRedirectGuard gives x/oauth2 a client that keeps secrets from following a
-// redirect. A plain GET, as for discovery, still follows one.
-func withRedirectGuard(ctx context.Context) context.Context {
-	base, _ := ctx.Value(oauth2.HTTPClient).(*http.Client)
-	client := *cmp.Or(base, http.DefaultClient)
-	check := client.CheckRedirect
-	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-		const mostRedirects = 10 // as in net/http
-		switch first := via[0]; {
-		case first.Method != http.MethodGet, first.Header.Get("Authorization") != "", len(via) >= mostRedirects:
-			return http.ErrUseLastResponse
-		case check != nil:
-			return check(req, via)
-		}
-		return nil
-	}
-	return context.WithValue(ctx, oauth2.HTTPClient, &client)
-}
-
 // flattened matches a reply that was turned into text: by x/oauth2's Google
 // packages, or by whoever printed a RetrieveError with no code.
 var flattened = regexp.MustCompile(`(?s)oauth2(?:/google[\w/]*: status code (\d{3}): |: cannot fetch token: (\d{3})[^\n]*\nResponse: )(.*)`)
@@ -103,22 +84,12 @@ func translate(err error) error {
 	if tokensource.IsFatal(err) {
 		return redact.Error(err) // the caller has sorted it
 	}
-	var e *oauth2.RetrieveError
-	if errors.As(err, &e) {
-		resp, fields := e.Response, parseFields(e.Body)
-		if resp == nil {
-			resp = &http.Response{StatusCode: http.StatusBadRequest}
-		}
-		if e.ErrorCode != "" {
-			fields["error"], fields["error_description"] = e.ErrorCode, e.ErrorDescription
-		}
-		form, secrets := sentIn(resp.Request)
-		return newReplyError(resp, e.Body, fields, secrets).mark(form.Has("refresh_token"), hint)
+	if e := new(oauth2.RetrieveError); errors.As(err, &e) {
+		return translateReply(e, hint)
 	}
 	if match := flattened.FindStringSubmatch(err.Error()); match != nil {
 		status, _ := strconv.Atoi(match[1] + match[2]) // one of them is three digits
-		body := []byte(match[3])
-		return newReplyError(&http.Response{StatusCode: status}, body, parseFields(body), nil).mark(false, hint)
+		return issuer.Client{}.Parse(nil, status, nil, []byte(match[3])).Failure().Mark(issuer.UnknownGrant, hint)
 	}
 	if strings.Contains(err.Error(), "token expired and refresh token is not set") {
 		return &tokensource.ExpiredTokenError{Err: redact.Error(err), Hint: hint}
@@ -126,13 +97,20 @@ func translate(err error) error {
 	return redact.Error(err)
 }
 
-// sentIn returns the form and the secrets of a token request, which may be nil.
-func sentIn(req *http.Request) (url.Values, []string) {
-	if req == nil {
-		return nil, nil
+func translateReply(e *oauth2.RetrieveError, hint string) error {
+	var (
+		req    *http.Request
+		header http.Header
+	)
+	status, body, grant := http.StatusBadRequest, e.Body, issuer.UnknownGrant
+	if e.Response != nil {
+		req, status, header = e.Response.Request, e.Response.StatusCode, e.Response.Header
 	}
-	form := peek.Form(req)
-	_, escaped, _ := req.BasicAuth()
-	secret, _ := url.QueryUnescape(escaped) // x/oauth2 has escaped it
-	return form, append(secretsIn(form, secret), strings.TrimPrefix(req.Header.Get("Authorization"), "Basic "))
+	if req != nil && peek.Form(req).Has("refresh_token") {
+		grant = issuer.Person
+	}
+	if len(body) == 0 && e.ErrorCode != "" { // somebody has made the error by hand
+		body = []byte(url.Values{"error": {e.ErrorCode}, "error_description": {e.ErrorDescription}}.Encode())
+	}
+	return issuer.Client{}.Parse(req, status, header, body).Failure().Mark(grant, hint)
 }

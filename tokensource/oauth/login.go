@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/share"
 )
@@ -42,7 +43,8 @@ import (
 //
 // A key with no login gives a [*tokensource.ExpiredTokenError].
 func StoredLogin(c Config, store share.Store, key string) tokensource.Source[string] {
-	return newLogin(c, loginStore{store, key})
+	l := newLogin(c, loginStore{store, key})
+	return sealed.Source(l.String(), l.Token)
 }
 
 // renewalWait is how long a process that has found a usable token waits for a
@@ -66,7 +68,11 @@ func newLogin(c Config, store loginStore) *login {
 	e := newEndpoint(c)
 	c = e.config
 	scopes := strings.Join(slices.Sorted(slices.Values(c.Scopes)), " ")
-	slot := digest(strings.Join([]string{c.TokenURL, c.ClientID, scopes, c.Params.Encode()}, "\n"))
+	asking := []string{cmp.Or(c.TokenURL, c.Issuer), c.ClientID, scopes, c.Params.Encode()}
+	if c.IDToken {
+		asking = append(asking, "id_token")
+	}
+	slot := digest(strings.Join(asking, "\n"))
 	l := &login{endpoint: e, store: store, id: rand.Text(), slot: slot, turn: make(chan struct{}, 1)}
 	l.last.Store(&access{})
 	return l

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -20,7 +21,7 @@ func RefreshToken(c Config, refreshToken string) tokensource.Source[string] {
 	if err := SaveLogin(context.Background(), store, memoryKey, refreshToken); err != nil {
 		s.configErr = err
 	}
-	return s
+	return sealed.Source(s.String(), s.Token)
 }
 
 type memoryLogin struct {

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -86,7 +86,7 @@ func decode(data []byte) (record, error) {
 	if len(data) == 0 {
 		return r, nil
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff")) // some editors add it
+	data = []byte(input.Text(data)) // some editors add a byte order mark
 	var err error
 	switch {
 	case len(data) > maxRecord || json.Unmarshal(data, &r.header) != nil || r.Version < 1:

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/issuer"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -38,7 +39,7 @@ func (l *login) redeem(ctx context.Context, res *reservation) (got access, outda
 	if err == nil {
 		requestCtx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		res.reply, err = l.request(requestCtx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {res.token}})
+		res.reply, err = l.request(requestCtx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {res.token}}, issuer.Person)
 	}
 	if errors.Is(err, tokensource.ErrExpiredToken) {
 		res.earlier = mark{} // a dead token needs no guarding

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/share"
 )
@@ -18,7 +19,7 @@ import (
 // way: a token that never rotated replaces a newer login. It does not
 // overwrite a value that it cannot read.
 func SaveLogin(ctx context.Context, store share.Store, key, refreshToken string) error {
-	refreshToken = trim(refreshToken)
+	refreshToken = input.Trim(refreshToken)
 	if err := checkRefreshToken(refreshToken); err != nil {
 		return err
 	}

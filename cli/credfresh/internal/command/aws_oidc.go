@@ -20,7 +20,7 @@ import (
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
-	"github.com/credfresh/credfresh/internal/lifetime"
+	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/internal/loopback"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
@@ -70,7 +70,7 @@ func (r *webIdentityRole) Token(ctx context.Context) (token tokensource.Token[aw
 
 	// Servers other than AWS's have no code of their own for a token that has run out.
 	var ended *tokensource.ExpiredTokenError
-	if expiry, _ := lifetime.JWT(got.Value); errors.As(err, &ended) {
+	if expiry := jwt.Read(got.Value).Expiry; errors.As(err, &ended) {
 		err = &tokensource.ExpiredTokenError{Err: ended.Err, Hint: r.hint}
 	} else if tokensource.IsFatal(err) && !expiry.IsZero() && time.Until(expiry) < time.Second {
 		err = &tokensource.ExpiredTokenError{Err: errors.New("the OIDC token has expired"), Hint: r.hint}
