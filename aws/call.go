@@ -99,18 +99,18 @@ func (op *operation) report(ctx context.Context, in middleware.FinalizeInput, er
 
 func (op *operation) reportRefusal(ctx context.Context, s signer, req *smithyhttp.Request, err error) error {
 	t := s.call.Token()
-	verdict := judge(err, req, t)
-	if verdict == notRefused {
+	kind := classifyRefusal(err, req, t)
+	if kind == notRefused {
 		return err
 	}
-	again, outcome := s.call.Report(ctx, verdict.mark(err))
+	again, outcome := s.call.Report(ctx, kind.mark(err))
 	op.signer.Store(&s)
 	switch {
 	case again:
 		op.again, op.stopped = true, maskKeys(err, t.Value)
 	case ctx.Err() != nil && !errors.Is(outcome, err):
 		op.stopped = fmt.Errorf("the server refused the keys (%w): %w", maskKeys(err, t.Value), outcome)
-	case verdict == expired, tokensource.IsFatal(outcome):
+	case kind == expired, tokensource.IsFatal(outcome):
 		op.stopped = outcome
 	case t.ExpiryAssumed && t.Hint != "" && t.Value.temporary():
 		return fmt.Errorf("%w (if the keys have expired, %s)", outcome, t.Hint)
@@ -122,7 +122,7 @@ func (op *operation) reportRefusal(ctx context.Context, s signer, req *smithyhtt
 // op's keys, and refused because they have expired.
 func (op *operation) refusedIn(req *smithyhttp.Request, err error) bool {
 	s := op.signer.Load()
-	return s != nil && signedWith(req, s.call.Token().Value) && judge(err, req, s.call.Token()) == expired
+	return s != nil && signedWith(req, s.call.Token().Value) && classifyRefusal(err, req, s.call.Token()) == expired
 }
 
 // A replay runs the retry loop again for as long as the Call says so.

@@ -1,11 +1,11 @@
 package aws
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/sealed"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -29,11 +29,9 @@ import (
 func Default(optFns ...func(*config.LoadOptions) error) tokensource.Source[Keys] {
 	l, err := newLoader(optFns)
 	if err != nil {
-		return FromProvider(awssdk.CredentialsProviderFunc(func(context.Context) (awssdk.Credentials, error) {
-			return awssdk.Credentials{}, tokensource.Permanent(err)
-		}))
+		return sealed.Failing[Keys]("aws default credentials", err)
 	}
-	return l.source()
+	return seal(l.source())
 }
 
 // A chain is the SDK's default chain, built anew for each fetch.
@@ -43,15 +41,16 @@ type chain struct {
 	last    atomic.Pointer[outcome]
 	warned  atomic.Bool // that the configuration is not being followed
 	watch   fileWatch
+	tokens  tokenFile
 }
 
 // An outcome is what the latest successful fetch found. Before the first it
 // holds at most a plan.
 type outcome struct {
 	plan    *plan
-	first   Keys   // at the path's origin, if they were seen
-	keys    Keys   // at its end
-	account string // the last that any keys stated
+	first   Keys // at the path's origin, if they were seen
+	keys    Keys // at its end
+	account account
 }
 
 func newChain(l *loader) *chain {
@@ -105,16 +104,12 @@ func (c *chain) attempt(ctx context.Context) (token, time.Duration, error) {
 	if err != nil {
 		return token{}, f.rewriteWindow(err), err
 	}
-	was, is := f.last.account, t.Value.AccountID
-	if was != "" && is != "" && was != is {
-		return token{}, 0, brokenConfiguration(otherAccount(is, was), f.path.hint())
+	account, err := f.last.account.follow(ctx, f.config, accountOf(t.Value, f.path), t.Value, f.path.hint())
+	if err != nil {
+		return token{}, 0, err
 	}
-	c.last.Store(&outcome{plan: f.plan, first: f.first.Value, keys: t.Value, account: cmp.Or(is, was)})
+	c.last.Store(&outcome{plan: f.plan, first: f.first.Value, keys: t.Value, account: account})
 	return t, 0, nil
-}
-
-func otherAccount(is, was string) error {
-	return fmt.Errorf("the new keys are for account %s, and the program began in %s", is, was)
 }
 
 // brokenConfiguration is the error of a configuration that has gone wrong in mid-run.

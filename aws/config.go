@@ -33,7 +33,7 @@ func LoadConfig(ctx context.Context, optFns ...func(*config.LoadOptions) error) 
 	if given, ok := l.options.Credentials.(*provider); ok {
 		Configure(&cfg, given.renewer) // another configuration's, which is fresh already
 	} else if !awssdk.IsCredentialsProvider(cfg.Credentials, awssdk.AnonymousCredentials{}) {
-		Configure(&cfg, tokensource.New(source))
+		Configure(&cfg, tokensource.New(seal(source)))
 	}
 	return cfg, nil
 }
@@ -46,9 +46,6 @@ func LoadConfig(ctx context.Context, optFns ...func(*config.LoadOptions) error) 
 // other keys can be had, the call ends in a [*tokensource.ExpiredTokenError],
 // in which [errors.As] still finds the service's error. All other errors are
 // the retryer's business, as before.
-//
-// Do not wrap cfg.Credentials in an [awssdk.CredentialsCache] afterwards: it
-// would go on serving keys that r has replaced.
 func Configure(cfg *awssdk.Config, r *tokensource.Renewer[Keys]) {
 	cfg.Credentials = &provider{renewer: r}
 	if !slices.ContainsFunc(cfg.APIOptions, isHook) {

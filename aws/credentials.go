@@ -2,7 +2,9 @@ package aws
 
 import (
 	"context"
+	"reflect"
 	"sync/atomic"
+	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go/middleware"
@@ -31,7 +33,7 @@ func (p *provider) Retrieve(ctx context.Context) (awssdk.Credentials, error) {
 	case *operation:
 		caller.signWith(&signer{p.renewer, call})
 	case urlLifetime:
-		t = p.outlast(ctx, t, caller)
+		t = p.keysForURL(ctx, t, caller)
 	default:
 		if id := p.refused.Load(); id != nil && *id == t.Value.AccessKeyID {
 			defer p.refused.CompareAndSwap(id, nil)
@@ -40,7 +42,22 @@ func (p *provider) Retrieve(ctx context.Context) (awssdk.Credentials, error) {
 			}
 		}
 	}
-	return sdkCredentials(t), nil
+	creds := sdkCredentials(t)
+	if limit := time.Now().Add(cacheLimit); askedByCache(ctx) && (!creds.CanExpire || creds.Expires.After(limit)) {
+		creds.CanExpire, creds.Expires = true, limit
+	}
+	return creds, nil
+}
+
+// cacheLimit is for how long a CredentialsCache may keep keys. The SDK's
+// LoadDefaultConfig puts one around any provider, and it would go on serving keys
+// that have been replaced.
+const cacheLimit = time.Second
+
+// askedByCache knows a CredentialsCache by the context that it makes, which is
+// the only sign that it gives. Any other caller is told the true expiry.
+func askedByCache(ctx context.Context) bool {
+	return reflect.TypeOf(ctx).String() == "*aws.suppressedContext"
 }
 
 // InvalidateCredentials is how the SDK reports expired keys. It matters to a

@@ -7,8 +7,9 @@
 // instead of being retried until the retryer tires.
 //
 // For a grace, a logger or a wind-down, make the Renewer yourself from
-// [Default], [AssumeRole], [FromLoader] or [FromProvider], and hand it to
-// [Configure]. [CallerIdentity] checks the result at start-up.
+// [Default], [AssumeRole], [WebIdentity], [FromLoader] or [FromProvider], and hand
+// it to [Configure]. [CallerIdentity] checks the result at start-up. [Transport]
+// signs the requests of any other HTTP client.
 //
 // The SDK's own package is also called aws. These pages call it awssdk.
 package aws

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"strings"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/sealed"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -31,14 +33,14 @@ const (
 // The token names the region's own STS, whatever the environment says, since
 // EKS accepts no other. optFns can change that, to a FIPS endpoint for instance.
 func EKSToken(keys *tokensource.Renewer[Keys], region, cluster string, optFns ...func(*sts.Options)) tokensource.Source[string] {
-	region, cluster = normalRegion(region), strings.TrimSpace(cluster)
+	region, cluster = normalRegion(region), input.Trim(cluster)
 	name := "aws eks token for " + cluster
 	if region == "" || cluster == "" {
-		return namedSource{"aws eks token", failingSource(errors.New("the region or the cluster's name is empty"))}
+		return sealed.Failing[string]("aws eks token", errors.New("the region or the cluster's name is empty"))
 	}
 
 	presigner := sts.NewPresignClient(sts.New(sts.Options{Region: region}, optFns...))
-	return namedSource{name, tokensource.Derive(keys, func(ctx context.Context, keys token) (tokensource.Token[string], error) {
+	return sealed.Source(name, tokensource.Derive(keys, func(ctx context.Context, keys token) (tokensource.Token[string], error) {
 		now := time.Now().Truncate(time.Second)
 		signed, err := presigner.PresignGetCallerIdentity(ctx, nil, sts.WithPresignClientFromClientOptions(func(o *sts.Options) {
 			o.Credentials = awssdk.CredentialsProviderFunc(func(context.Context) (awssdk.Credentials, error) { return sdkCredentials(keys), nil })
@@ -53,5 +55,5 @@ func EKSToken(keys *tokensource.Renewer[Keys], region, cluster string, optFns ..
 			Value:    "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed.URL)),
 			IssuedAt: now, Expiry: now.Add(eksLifetime), Hint: keys.Hint,
 		}, nil
-	})}
+	}).Token)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"github.com/credfresh/credfresh/internal/awsfile"
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -61,9 +61,12 @@ func environmentToken(keys Keys, n expiryHint) (token, error) {
 
 // exportedKeys drops the carriage returns and quotes that an env file can leave on values.
 func exportedKeys(env config.EnvConfig) Keys {
-	tidy := awsfile.Unquote
 	c := env.Credentials
-	return Keys{tidy(c.AccessKeyID), tidy(c.SecretAccessKey), tidy(c.SessionToken), tidy(c.AccountID)}
+	keys := Keys{input.Trim(c.AccessKeyID), input.Trim(c.SecretAccessKey), input.Trim(c.SessionToken), input.Trim(c.AccountID)}
+	if keys.lackSessionToken() {
+		keys.SessionToken = input.Trim(os.Getenv("AWS_SECURITY_TOKEN")) // its older name, which boto3 reads
+	}
+	return keys
 }
 
 func expiryHintInEnvironment() expiryHint {

@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
-	"github.com/aws/smithy-go"
 
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
@@ -29,9 +26,6 @@ var (
 		"ExpiredTokenException", // a web identity token
 		"IDPRejectedClaim",      // the same
 	}
-
-	// transientCodes come with a 400, like the SDK's codes for throttling, but are no refusal.
-	transientCodes = []string{"SlowDownException", "IDPCommunicationError", "RequestTimeout", "RequestTimeoutException"}
 )
 
 // classify marks a provider's error as the end of a login, a fault in the
@@ -52,36 +46,24 @@ func classify(err error, hint string) error {
 		return tokensource.Permanent(fmt.Errorf("%w; set AWS_REGION or the profile's region", err))
 	}
 
-	resp, code := replyIn(err)
-	if _, throttled := retry.DefaultThrottleErrorCodes[code]; resp != nil && (throttled || slices.Contains(transientCodes, code)) {
-		resp = &http.Response{StatusCode: http.StatusTooManyRequests, Header: resp.Header}
-	}
-	marked := tokensource.IssuerError(resp, err)
+	r := replyIn(err)
+	marked := tokensource.IssuerStatusError(r.status, r.header, err)
 	service, _ := failedOperation(err)
 	switch {
-	case resp == nil && !slices.Contains(personalIssuers, service) && cachedLoginEnded(err): // newer SDKs also say so of a request that got no answer
+	case r.status == 0 && !slices.Contains(personalIssuers, service) && cachedLoginEnded(err): // newer SDKs also say so of a request that got no answer
 		// The SDK's words are long, and advise another command than the hint.
 		err = redact.Reword(err, "the saved login has expired, or is missing or unreadable", longestReason)
 	case !tokensource.IsFatal(marked):
 		return marked
 	case slices.Contains(personalIssuers, service):
-		err = redact.Reword(err, service+" answered "+reason(err, resp, code), longestReason)
-	case !slices.Contains(endedCodes, code) && resp.StatusCode != http.StatusUnauthorized:
+		err = redact.Reword(err, service+" answered "+r.reason(), longestReason)
+	case !slices.Contains(endedCodes, r.code) && r.status != http.StatusUnauthorized:
 		return marked
 	}
 	return &tokensource.ExpiredTokenError{Err: err, Hint: hint}
 }
 
 const longestReason = 120
-
-// reason returns an issuer's own words for a refusal.
-func reason(err error, resp *http.Response, code string) string {
-	text := cmp.Or(code, http.StatusText(resp.StatusCode))
-	if said := smithy.APIError(nil); errors.As(err, &said) && said.ErrorMessage() != "" {
-		text += ": " + said.ErrorMessage()
-	}
-	return text
-}
 
 // deadCache matches what the SDK says of a login on disk that is over, since
 // the types of these errors are internal or only in newer releases. Those also

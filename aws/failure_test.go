@@ -118,7 +118,7 @@ func TestInvalidIdentityTokenIsRetriedAsTheSDKDoesAndThenIsNoOutage(t *testing.T
 	virtually(t, func(t *testing.T, w *world) {
 		w.webIdentity()
 		source := aws.Default(w.options(config.WithRetryMaxAttempts(0))...)
-		invalid := fakeaws.Fault{Status: 400, Code: "InvalidIdentityToken", Message: "Couldn't retrieve verification key from your identity provider"}
+		invalid := fakeaws.Fault{Status: 400, Code: "InvalidIdentityToken", Message: "No OpenIDConnect provider found in your account"}
 		w.Fail("AssumeRoleWithWebIdentity", invalid, invalid)
 		_, err := source.Token(t.Context())
 		require.NoError(t, err)
@@ -127,7 +127,7 @@ func TestInvalidIdentityTokenIsRetriedAsTheSDKDoesAndThenIsNoOutage(t *testing.T
 
 		w.Fail("AssumeRoleWithWebIdentity", slices.Repeat([]fakeaws.Fault{invalid}, 9)...)
 		_, err = source.Token(t.Context())
-		requirePermanent(t, err, "verification key")
+		requirePermanent(t, err, "No OpenIDConnect provider")
 	})
 }
 

@@ -5,20 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/credfresh/credfresh/internal/awsfile"
-	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/internal/redact"
-	"github.com/credfresh/credfresh/internal/rewrite"
 	"github.com/credfresh/credfresh/tokensource"
 )
-
-const containerTokenFile = "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"
 
 // A fetch is one pass along the chain.
 type fetch struct {
@@ -87,9 +81,11 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 
 	ctx = context.WithValue(ctx, fetchKey{}, f)
 	f.atEnd = func(do func()) func() bool { return context.AfterFunc(ctx, do) }
-	wasSpent := tokenSpent(f.tokenFile()) // its platform may rewrite it before the answer comes
-	if t, err = retrieve(ctx, f.provider, f.hint); err != nil {
-		return token{}, f.explain(err, wasSpent || tokenSpent(f.tokenFile()))
+	if f.path.origin == fromWebIdentity || f.path.origin == fromContainer {
+		return f.tokens.exchange(ctx, f.retrieve)
+	}
+	if t, err = f.retrieve(ctx); err != nil {
+		return token{}, err
 	}
 	if f.path.origin == fromLogin && t.Value == f.last.keys {
 		return renewConsoleLogin(ctx, f.provider, t)
@@ -97,16 +93,21 @@ func (f *fetch) run(ctx context.Context) (t token, err error) {
 	return t, nil
 }
 
-// explain adds what only the path can say about a provider's error. spent
-// is about the token in the workload's file.
-func (f *fetch) explain(err error, spent bool) error {
+func (f *fetch) retrieve(ctx context.Context) (token, error) {
+	t, err := retrieve(ctx, f.provider, f.hint)
+	if err != nil {
+		return token{}, f.explain(err)
+	}
+	return t, nil
+}
+
+// explain adds what only the path can say about a provider's error.
+func (f *fetch) explain(err error) error {
 	status, refused := statusOf(err), tokensource.IsFatal(err)
 	atOrigin := len(f.path.roles) == 0 || errors.As(err, new(*originError))
 	switch origin := f.path.origin; {
 	case tokensource.NeedsLogin(err) && origin != fromInstance:
-	case origin == fromContainer && atOrigin && refused && (spent || status == http.StatusForbidden),
-		origin == fromWebIdentity && refused && spent,
-		origin == fromWebIdentity && !refused && status == 0 && missing(f.tokenFile()): // which the SDK says only in words
+	case origin == fromContainer && atOrigin && refused && status == http.StatusForbidden:
 		return &tokensource.ExpiredTokenError{Err: err, Hint: f.hint}
 	case origin == fromInstance && !f.last.settled() && f.path.fellThrough() && (status == 0 || status == http.StatusNotFound || refused):
 		// Most likely this is no instance, and the keys were meant to be elsewhere.
@@ -114,31 +115,6 @@ func (f *fetch) explain(err error, spent bool) error {
 			describeEnvironment(), f.files().describe(f.profile()), err.Error()))
 	}
 	return err
-}
-
-// tokenFile returns the file in which a platform keeps the workload's token, if any.
-func (f *fetch) tokenFile() string {
-	switch f.path.origin {
-	case fromWebIdentity:
-		return f.path.detail
-	case fromContainer:
-		return os.Getenv(containerTokenFile)
-	}
-	return ""
-}
-
-// tokenSpent reports whether a file is empty or holds a JWT that has expired.
-// Servers have no common code for either.
-func tokenSpent(path string) bool {
-	text, err := awsfile.Read(path)
-	text = strings.TrimSpace(text)
-	expiry := jwt.Read(text).Expiry
-	return err == nil && text == "" || !expiry.IsZero() && time.Until(expiry) < time.Second
-}
-
-func missing(path string) bool {
-	_, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist)
 }
 
 // rewriteWindow returns how long to allow for err meaning only that a file
@@ -149,8 +125,6 @@ func (f *fetch) rewriteWindow(err error) time.Duration {
 		return 0
 	case f.fileBroken, errors.As(err, new(*json.SyntaxError)): // the aws CLI rewrites a cached login in place
 		return sharedFileWindow
-	case f.tokenFile() != "":
-		return rewrite.TokenFile
 	}
 	return 0
 }

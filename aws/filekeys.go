@@ -20,10 +20,13 @@ func fileOf(profile *config.SharedConfig) string {
 // fileToken returns the keys that are written in a profile, dated by the expiry hints
 // beside them. last is what the profile held before.
 func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (token, error) {
-	keys := keysOf(profile.Credentials)
+	keys, settings := keysOf(profile.Credentials), settingsBesideKeys(profile)
+	if keys.lackSessionToken() {
+		keys.SessionToken = settings.Get("aws_security_token") // its older name, which boto3 reads
+	}
 	// Scripts write the three values one at a time.
 	switch {
-	case !keys.temporary() && strings.HasPrefix(keys.AccessKeyID, "ASIA"):
+	case keys.lackSessionToken():
 		return token{}, errors.New("the profile has a temporary access key and no aws_session_token")
 	case keys.SecretAccessKey == last.SecretAccessKey && keys.AccessKeyID != last.AccessKeyID:
 		return token{}, errors.New("the profile has a new access key beside the old secret key")
@@ -34,7 +37,8 @@ func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (to
 	}
 
 	t, now := token{Value: keys}, time.Now()
-	for _, n := range expiryHintsBeside(keys, profile) {
+	for _, name := range expirySettings {
+		n := expiryHint{name, settings.Get(name)}
 		if keys != last {
 			n.warnIfUnreadable(ctx)
 		}
@@ -51,16 +55,11 @@ func fileToken(ctx context.Context, profile *config.SharedConfig, last Keys) (to
 	return t, nil
 }
 
-// expiryHintsBeside returns none if the file has changed since the SDK read keys from it.
-func expiryHintsBeside(keys Keys, profile *config.SharedConfig) []expiryHint {
+// settingsBesideKeys returns none if the file has changed since the SDK read keys from it.
+func settingsBesideKeys(profile *config.SharedConfig) awsfile.Settings {
 	text, _ := awsfile.Read(fileOf(profile))
-	settings := profileIn(text, profile.Profile)
-	if settings.Get("aws_access_key_id") != keys.AccessKeyID {
-		return nil
+	if settings := profileIn(text, profile.Profile); settings.Get("aws_access_key_id") == profile.Credentials.AccessKeyID {
+		return settings
 	}
-	var hints []expiryHint
-	for _, name := range expirySettings {
-		hints = append(hints, expiryHint{name, settings.Get(name)})
-	}
-	return hints
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/credfresh/credfresh/internal/awsfile"
+	"github.com/credfresh/credfresh/internal/input"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -93,7 +94,7 @@ var keySettings = []string{"aws_access_key_id", "role_arn", "sso_account_id", "l
 // checkHidden fails if a file holds the profile's keys, or the way to them,
 // where the SDK cannot see.
 func (f sharedFiles) checkHidden(profile string) error {
-	roughly := strings.NewReplacer("\x00", "", "\xff\xfe", "", "\xfe\xff", "", byteOrderMark, "", "\r", "\n")
+	roughly := strings.NewReplacer("\x00", "", "\r", "\n")
 	for _, path := range f.all() {
 		text, _ := awsfile.Read(path) // a file that cannot be read hides nothing by its encoding
 		for _, s := range misreadSections(text) {
@@ -106,7 +107,7 @@ func (f sharedFiles) checkHidden(profile string) error {
 		if fault == "" {
 			continue
 		}
-		seen, meant := profileIn(text, profile), profileIn(roughly.Replace(text), profile)
+		seen, meant := profileIn(text, profile), profileIn(roughly.Replace(input.Text([]byte(text))), profile)
 		if slices.ContainsFunc(keySettings, func(name string) bool { return meant[name] != "" && seen[name] == "" }) {
 			return fmt.Errorf("%s %s", path, fault)
 		}

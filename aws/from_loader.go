@@ -33,7 +33,7 @@ const loaderHint = "log in again, or renew the keys that the program is configur
 // the SDK's error. load may also return the errors that a [tokensource.Source] does.
 //
 // FromLoader cannot pin a chain that it does not see: if a profile comes to
-// name another role, renewals follow it. It does refuse keys that state another
+// name another role, renewals follow it. It does refuse keys of another
 // account than the first, and a fall to a container's or an instance's own keys.
 //
 // Nor can it guard requests that load's own clients make. The SDK's follow a 307
@@ -42,7 +42,7 @@ const loaderHint = "log in again, or renew the keys that the program is configur
 // [config.WithEndpointCredentialOptions] a client that follows no redirect. Older
 // SDKs also panic on a success with no keys in it. [Default] is safe from both.
 func FromLoader(load func(context.Context) (awssdk.Config, error)) tokensource.Source[Keys] {
-	return &loaderSource{load: load}
+	return seal(&loaderSource{load: load})
 }
 
 type loaderSource struct {
@@ -55,7 +55,7 @@ type loaderSource struct {
 type loaded struct {
 	token    token
 	provider string // the SDK's name for where the keys came from
-	account  string // the last that any keys stated
+	account  account
 }
 
 func (*loaderSource) String() string { return "aws credentials" }
@@ -93,21 +93,21 @@ func (s *loaderSource) fetch(ctx context.Context, last *loaded) (*loaded, error)
 		return nil, last.explain(err)
 	}
 
-	next := &loaded{provider: creds.Source, account: cmp.Or(creds.AccountID, last.account)}
-	switch {
-	case last.account != "" && next.account != last.account:
-		return nil, last.broken(otherAccount(next.account, last.account))
-	case last.provider != "" && !fromMachine(last.provider) && fromMachine(next.provider):
-		return nil, last.broken(fmt.Errorf("the keys came from %s and would now come from %s", last.provider, next.provider))
+	if last.provider != "" && !fromMachine(last.provider) && fromMachine(creds.Source) {
+		return nil, last.broken(fmt.Errorf("the keys came from %s and would now come from %s", last.provider, creds.Source))
 	}
-	next.token, err = last.tokenFrom(ctx, cfg, creds)
+	env, profile := sourcesOf(cfg)
+	next, path := &loaded{provider: creds.Source}, findPath(env, &profile, true)
+	if next.token, err = last.tokenFrom(ctx, cfg, path, creds); err != nil {
+		return nil, err
+	}
+	keys := next.token.Value
+	next.account, err = last.account.follow(ctx, cfg, accountOf(keys, path), keys, last.token.Hint)
 	return next, err
 }
 
 // tokenFrom adds what the files and the environment say about the keys.
-func (last *loaded) tokenFrom(ctx context.Context, cfg awssdk.Config, creds awssdk.Credentials) (token, error) {
-	env, profile := sourcesOf(cfg)
-	path := findPath(env, &profile, true)
+func (last *loaded) tokenFrom(ctx context.Context, cfg awssdk.Config, path credentialPath, creds awssdk.Credentials) (token, error) {
 	switch {
 	case creds.Source == config.CredentialsSourceName:
 		return environmentToken(keysOf(creds), expiryHintInEnvironment())

@@ -3,6 +3,9 @@ package aws
 import (
 	"fmt"
 	"log/slog"
+	"strings"
+
+	"github.com/credfresh/credfresh/internal/sealed"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 
@@ -31,6 +34,10 @@ func (k Keys) LogValue() slog.Value {
 
 func (k Keys) temporary() bool { return k.SessionToken != "" }
 
+func (k Keys) lackSessionToken() bool {
+	return !k.temporary() && strings.HasPrefix(k.AccessKeyID, "ASIA")
+}
+
 func maskKeys(err error, k Keys) error { return redact.Error(err, k.SecretAccessKey, k.SessionToken) }
 
 type (
@@ -56,3 +63,11 @@ func sdkCredentials(t token) awssdk.Credentials {
 	}
 	return c
 }
+
+// A namedSource is one of this package's Sources, before it is sealed.
+type namedSource interface {
+	tokensource.Source[Keys]
+	fmt.Stringer
+}
+
+func seal(s namedSource) tokensource.Source[Keys] { return sealed.Source(s.String(), s.Token) }

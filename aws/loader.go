@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/credfresh/credfresh/internal/awsfile"
-	"github.com/credfresh/credfresh/tokensource"
 )
 
 // A loader loads the SDK's configuration again and again. It remembers what
@@ -72,10 +71,10 @@ func chooseFiles(option []string, variable string, standard []string) []string {
 }
 
 // source returns the Source of the keys that l's configuration leads to.
-func (l *loader) source() tokensource.Source[Keys] {
+func (l *loader) source() namedSource {
 	switch {
 	case l.options.Credentials != nil:
-		return FromProvider(l.options.Credentials)
+		return newProviderSource(l.options.Credentials)
 	case l.options.SharedConfigProfile == "" && l.env.Credentials.HasKeys():
 		return &environmentSource{keys: exportedKeys(l.env), expiry: l.envExpiry}
 	}

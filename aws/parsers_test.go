@@ -33,9 +33,9 @@ func FuzzFlattenedError(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, after string) {
 		require.Error(t, classify(errors.New(after), "hint"))
-		resp, code := replyIn(errors.New("https response error StatusCode: 403, RequestID: 1, HostID: 2, api error ExpiredToken: " + after))
-		assert.Equal(t, 403, resp.StatusCode)
-		assert.Equal(t, "ExpiredToken", code)
+		reply := replyIn(errors.New("https response error StatusCode: 403, RequestID: 1, HostID: 2, api error ExpiredToken: " + after))
+		assert.Equal(t, 403, reply.status)
+		assert.Equal(t, "ExpiredToken", reply.code)
 	})
 }
 

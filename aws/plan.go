@@ -16,7 +16,8 @@ import (
 type plan struct {
 	path     credentialPath
 	shared   *config.SharedConfig
-	region   string
+	config   awssdk.Config
+	endpoint *string // for all services, by the environment or the profile
 	provider *awssdk.CredentialsCache
 	command  string // the credential_process, if the path begins with one
 	misread  error  // about a part of the profile that the SDK has passed over
@@ -26,7 +27,7 @@ type plan struct {
 func planOf(cfg awssdk.Config, named bool) *plan {
 	env, shared := sourcesOf(cfg)
 	cache, _ := cfg.Credentials.(*awssdk.CredentialsCache) // the SDK wraps every step of its chain in one
-	return &plan{path: findPath(env, &shared, named), shared: &shared, region: cfg.Region, provider: cache}
+	return &plan{path: findPath(env, &shared, named), shared: &shared, config: cfg, provider: cache}
 }
 
 // replan reads the configuration anew, and fails unless it leads where it did before.
@@ -41,7 +42,7 @@ func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
 			c.configureProviders(o)
 			o.SharedConfigProfile, o.Retryer = name, c.retryer(last.plan)
 			if last.plan != nil {
-				o.Region = last.plan.region // which may have cost a request to instance metadata
+				o.Region = last.plan.config.Region // which may have cost a request to instance metadata
 			}
 		})
 	}
@@ -55,6 +56,9 @@ func (c *chain) replan(ctx context.Context, last outcome) (*plan, error) {
 	}
 
 	p := planOf(cfg, name != "")
+	if c.options.BaseEndpoint == "" {
+		p.endpoint = cfg.BaseEndpoint
+	}
 	if p.path.origin == fromProcess {
 		p.command = c.files().processCommand(p.path.profile)
 	}

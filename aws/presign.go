@@ -27,9 +27,9 @@ var presigning = middleware.FinalizeMiddlewareFunc("credfresh.Presign",
 		return next.HandleFinalize(ctx, in)
 	})
 
-// outlast returns keys that live as long as a URL, which dies with them. It
+// keysForURL returns keys that live as long as a URL, which dies with them. It
 // renews early if that would help, and otherwise warns, once for each set of keys.
-func (p *provider) outlast(ctx context.Context, t token, url urlLifetime) token {
+func (p *provider) keysForURL(ctx context.Context, t token, url urlLifetime) token {
 	want, lifetime := time.Duration(url), t.Expiry.Sub(t.IssuedAt)
 	if t.ExpiryAssumed || time.Until(t.Expiry) >= want {
 		return t

@@ -10,13 +10,13 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/credfresh/credfresh/cli"
 	"github.com/credfresh/credfresh/internal/awsfile"
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -84,7 +84,7 @@ func readProcessReply(stdout []byte) (token, error) {
 		return fail(`it lacks "Version": 1`)
 	}
 
-	trim := strings.TrimSpace
+	trim := input.Trim
 	t := token{Value: Keys{trim(reply.AccessKeyID), trim(reply.SecretAccessKey), trim(reply.SessionToken), trim(reply.AccountID)}}
 	if t.Value.AccessKeyID == "" || t.Value.SecretAccessKey == "" {
 		return fail("it lacks AccessKeyId or SecretAccessKey")

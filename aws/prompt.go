@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"regexp"
-	"runtime"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/terminal"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -34,16 +33,7 @@ var promptWords = regexp.MustCompile(`(?i)\b(enter|wrong|invalid|incorrect)( \w+
 // mayHavePrompted reports whether a run was long enough for a person to have
 // answered on the terminal, where nothing that is said can be seen from here.
 func mayHavePrompted(took time.Duration) bool {
-	return took >= answerTime && hasTerminal()
-}
-
-func hasTerminal() bool {
-	name := "/dev/tty"
-	if runtime.GOOS == "windows" {
-		name = "CONIN$"
-	}
-	terminal, err := os.Open(name)
-	return err == nil && terminal.Close() == nil
+	return took >= answerTime && terminal.Present()
 }
 
 // promptFailed reports whether a process failed after asking a person for something.
@@ -63,7 +53,7 @@ func afterFailedPrompt(err error, profile string) error {
 		err = ended.Err
 	}
 	advice := "log in with its tool"
-	if !hasTerminal() {
+	if !terminal.Present() {
 		advice += ", since there is no terminal to ask on"
 	}
 	return tokensource.RetryAfter(&tokensource.ExpiredTokenError{

@@ -23,6 +23,10 @@ import (
 // p keeps its own HTTP client, so what [FromLoader] says of redirects and empty
 // replies holds here too.
 func FromProvider(p awssdk.CredentialsProvider) tokensource.Source[Keys] {
+	return seal(newProviderSource(p))
+}
+
+func newProviderSource(p awssdk.CredentialsProvider) *providerSource {
 	return &providerSource{provider: p, name: "aws credentials provider", hint: "log in again or renew the provider's keys"}
 }
 

@@ -3,8 +3,8 @@ package aws
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
-	"strings"
 	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -29,26 +29,32 @@ func (c *chain) configureProviders(o *config.LoadOptions) {
 	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {
 		client := &roleClient{AssumeRoleAPIClient: role.Client}
 		role.Client, role.RoleSessionName = client, cmp.Or(role.RoleSessionName, c.session)
-		if users != nil {
-			users(role)
-		}
+		apply(users, role)
 		client.anyDuration = role.Duration == 0
 	}
-	o.WebIdentityRoleCredentialOptions = then(func(role *stscreds.WebIdentityRoleOptions) {
-		role.RoleSessionName = cmp.Or(role.RoleSessionName, c.session)
-	}, o.WebIdentityRoleCredentialOptions)
-	o.EndpointCredentialOptions = then(func(endpoint *endpointcreds.Options) {
-		// The SDK refuses a token file that ends in a newline, as most do.
-		if file := endpoint.AuthorizationTokenProvider; file != nil {
-			endpoint.AuthorizationTokenProvider = endpointcreds.TokenProviderFunc(func() (string, error) {
-				text, err := file.GetToken()
-				return strings.TrimSpace(text), err
-			})
+	webIdentity := o.WebIdentityRoleCredentialOptions
+	o.WebIdentityRoleCredentialOptions = func(role *stscreds.WebIdentityRoleOptions) {
+		if role.Client != nil { // the SDK first tries the options out, with none
+			role.Client = webIdentityClient{role.Client}
 		}
-	}, o.EndpointCredentialOptions)
-	o.EndpointCredentialOptions = then(o.EndpointCredentialOptions, func(endpoint *endpointcreds.Options) {
+		role.RoleSessionName = cmp.Or(role.RoleSessionName, c.session)
+		apply(webIdentity, role)
+		if path, ok := role.TokenRetriever.(stscreds.IdentityTokenFile); ok {
+			c.tokens.readFor(string(path))
+			role.TokenRetriever = &c.tokens
+		}
+	}
+	container := o.EndpointCredentialOptions
+	o.EndpointCredentialOptions = func(endpoint *endpointcreds.Options) {
+		if endpoint.AuthorizationTokenProvider != nil {
+			endpoint.AuthorizationTokenProvider = &c.tokens
+		}
+		apply(container, endpoint)
+		if _, ours := endpoint.AuthorizationTokenProvider.(*tokenFile); ours {
+			c.tokens.readFor(os.Getenv(containerTokenFile))
+		}
 		endpoint.HTTPClient = withoutRedirects(endpoint.HTTPClient)
-	})
+	}
 }
 
 // endWithFetch ends a request when its fetch ends. The SDK's caches hide that
@@ -83,13 +89,26 @@ func keepResponse(stack *middleware.Stack) error {
 		}), middleware.Before)
 }
 
-func then[T any](first, second func(*T)) func(*T) {
-	return func(options *T) {
-		first(options)
-		if second != nil {
-			second(options)
-		}
+func apply[T any](option func(*T), to *T) {
+	if option != nil {
+		option(to)
 	}
+}
+
+// useEndpoint sends a role's request to AWS_ENDPOINT_URL or the profile's
+// endpoint_url, as the aws CLI does. The SDK makes its client before it has read them.
+func (p *plan) useEndpoint(o *sts.Options) { o.BaseEndpoint = cmp.Or(o.BaseEndpoint, p.endpoint) }
+
+// A webIdentityClient assumes the role at the start of a fetch's path.
+type webIdentityClient struct {
+	stscreds.AssumeRoleWithWebIdentityAPIClient
+}
+
+func (c webIdentityClient) AssumeRoleWithWebIdentity(ctx context.Context, in *sts.AssumeRoleWithWebIdentityInput, optFns ...func(*sts.Options)) (*sts.AssumeRoleWithWebIdentityOutput, error) {
+	if f, ok := ctx.Value(fetchKey{}).(*fetch); ok {
+		optFns = append(optFns, f.useEndpoint)
+	}
+	return c.AssumeRoleWithWebIdentityAPIClient.AssumeRoleWithWebIdentity(ctx, in, optFns...)
 }
 
 // A roleClient assumes one of the roles on a fetch's path.
@@ -104,6 +123,7 @@ func (c *roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, op
 		return c.AssumeRoleAPIClient.AssumeRole(ctx, in, optFns...)
 	}
 	arn := awssdk.ToString(in.RoleArn)
+	optFns = append(optFns, f.useEndpoint)
 	if arn == f.path.roles[0] {
 		optFns = append(optFns, func(o *sts.Options) { o.Credentials = f.originKeys(o.Credentials) })
 	}

@@ -2,15 +2,16 @@ package aws
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/sealed"
 
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
@@ -23,28 +24,27 @@ const rdsLifetime = 15 * time.Minute
 // RDSToken returns a Source of passwords for IAM authentication to an RDS or
 // Aurora database, or an RDS Proxy. endpoint is its HOST:PORT.
 //
-// They are what the SDK's BuildAuthToken makes, and signing them takes no
+// They are what "aws rds generate-db-auth-token" prints, and signing them takes no
 // request. Each expires after 15 minutes or with the keys that signed it,
 // whichever comes first, and a refusal of one replaces the keys too, as
 // [tokensource.Derive] describes. Use it with package sqlauth or pgxauth.
 func RDSToken(keys *tokensource.Renewer[Keys], endpoint, region, user string) tokensource.Source[string] {
-	endpoint, region = strings.TrimSpace(endpoint), normalRegion(region)
+	endpoint, region = input.Trim(endpoint), normalRegion(region)
 	endpoint = strings.TrimSuffix(strings.TrimPrefix(endpoint, "https://"), "/")
 	if err := checkRDS(endpoint, region, user); err != nil {
-		return namedSource{"aws rds token", failingSource(err)}
+		return sealed.Failing[string]("aws rds token", err)
 	}
 
 	query := url.Values{"Action": {"connect"}, "DBUser": {user}, "X-Amz-Expires": {strconv.Itoa(int(rdsLifetime.Seconds()))}}.Encode()
-	emptyPayload := fmt.Sprintf("%x", sha256.Sum256(nil))
-	return namedSource{"aws rds token for " + user + " at " + endpoint, tokensource.Derive(keys,
+	return sealed.Source("aws rds token for "+user+" at "+endpoint, tokensource.Derive(keys,
 		func(ctx context.Context, keys token) (tokensource.Token[string], error) {
 			now := time.Now().Truncate(time.Second)
-			req := &http.Request{Method: http.MethodGet, URL: &url.URL{Scheme: "https", Host: endpoint, RawQuery: query}, Header: http.Header{}}
+			req := &http.Request{Method: http.MethodGet, URL: &url.URL{Scheme: "https", Host: endpoint, Path: "/", RawQuery: query}, Header: http.Header{}}
 			signed, _, err := v4.NewSigner().PresignHTTP(ctx, sdkCredentials(keys), req, emptyPayload, "rds-db", region, now)
 			return tokensource.Token[string]{
 				Value: strings.TrimPrefix(signed, "https://"), IssuedAt: now, Expiry: now.Add(rdsLifetime), Hint: keys.Hint,
 			}, err
-		})}
+		}).Token)
 }
 
 func checkRDS(endpoint, region, user string) error {
@@ -59,3 +59,6 @@ func checkRDS(endpoint, region, user string) error {
 	}
 	return nil
 }
+
+// normalRegion forgives how a region was typed, since a wrong one shows only as a refused login.
+func normalRegion(region string) string { return strings.ToLower(input.Trim(region)) }

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -13,17 +14,17 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// A verdict says what a service's error means for the keys that signed the request.
-type verdict int
+// A refusalKind says what a service's error means for the keys that signed the request.
+type refusalKind int
 
 const (
-	notRefused   verdict = iota
-	maybeRefused         // worth one look for other keys, but no proof
+	notRefused   refusalKind = iota
+	maybeRefused             // worth one look for other keys, but no proof
 	expired
 )
 
-func (v verdict) mark(err error) error {
-	if v == expired {
+func (k refusalKind) mark(err error) error {
+	if k == expired {
 		return tokensource.Refused(err)
 	}
 	return tokensource.MaybeRefused(err)
@@ -31,14 +32,15 @@ func (v verdict) mark(err error) error {
 
 // refusals is what a refusal of the keys looks like, by error code. A reply to
 // HEAD has no body, so the SDK makes its code from the status.
-var refusals = map[string]func(reply) verdict{
+var refusals = map[string]func(evidence) refusalKind{
 	"ExpiredToken":          always,       // STS, IAM, S3
 	"ExpiredTokenException": always,       // the JSON protocols
 	"TokenRefreshRequired":  always,       // S3
 	"RequestExpired":        unlessSkewed, // EC2's word both for this and for a wrong clock
 	"BadRequest":            bareHead,     // S3's ExpiredToken, to a HEAD
 
-	"InvalidAccessKeyId": afterExpiry,   // S3; and MinIO, which forgets expired keys
+	"InvalidAccessKeyId": forgotten,     // S3; and MinIO, which forgets expired and revoked keys
+	"InvalidTokenId":     forgotten,     // MinIO
 	"Forbidden":          forbiddenHead, // the same, to a HEAD
 
 	// Keys that have been rotated, or were read from a half-written file.
@@ -57,26 +59,48 @@ const (
 	sessionTokenHeader = "X-Amz-S3session-Token"
 )
 
-// A reply is what the table's rules have to go on.
-type reply struct {
-	*http.Response
+// keyPropagation is for how long new keys may still be unknown to a service.
+const keyPropagation = 5 * time.Second
+
+// The evidence is what the table's rules have to go on.
+type evidence struct {
+	reply
 	head  bool
-	token token
+	date  string // the request's X-Amz-Date
+	token token  // what the request was signed with
 }
 
-// judge looks up the error of a request in the table. t is what the request's operation was given to sign with.
-func judge(err error, req *smithyhttp.Request, t token) verdict {
-	resp, code := responseIn(err), codeAboutKeys(err)
-	if resp == nil {
-		if _, name := failedOperation(err); name == createSession {
-			resp, code = replyIn(err)
+// refusalWords stand in for a code, where a service such as OpenSearch sends none.
+var refusalWords = map[string]string{
+	"the security token included in the request is expired": "ExpiredTokenException",
+	"the security token included in the request is invalid": "InvalidClientTokenId",
+	"the request signature we calculated does not match":    "SignatureDoesNotMatch",
+}
+
+func (r evidence) kind() refusalKind {
+	code := cmp.Or(r.header.Get("X-Minio-Error-Code"), r.code) // which names the cause even of a HEAD
+	for words, meaning := range refusalWords {
+		if refusals[code] == nil && strings.HasPrefix(strings.ToLower(r.message), words) {
+			code = meaning
 		}
 	}
-	rule := refusals[code]
-	if rule == nil || resp == nil || sentHeader(req, resp, sessionTokenHeader) != "" {
+	if rule := refusals[code]; rule != nil {
+		return rule(r)
+	}
+	return notRefused
+}
+
+// classifyRefusal looks up the error of an SDK's request in the table. t is what its operation was given to sign with.
+func classifyRefusal(err error, req *smithyhttp.Request, t token) refusalKind {
+	resp := responseIn(err)
+	_, operation := failedOperation(err)
+	if flattened := resp == nil && operation == createSession; !flattened && (resp == nil || !aboutKeys(err)) {
 		return notRefused
 	}
-	return rule(reply{resp, req.Method == http.MethodHead, t})
+	if sentHeader(req, resp, sessionTokenHeader) != "" {
+		return notRefused
+	}
+	return evidence{replyIn(err), req.Method == http.MethodHead, sentHeader(req, resp, "X-Amz-Date"), t}.kind()
 }
 
 // sentHeader returns a header of a signed request, which may have been a copy of req.
@@ -91,28 +115,20 @@ func signedWith(req *smithyhttp.Request, keys Keys) bool {
 	return strings.Contains(req.Header.Get("Authorization"), "Credential="+keys.AccessKeyID+"/")
 }
 
-// codeAboutKeys returns no code for an error that the service's model
-// declares, which is about a token in the input. STS is the exception: it
-// declares one for all its operations, and those that take a token are unsigned.
-func codeAboutKeys(err error) string {
-	var said *smithy.GenericAPIError
-	if errors.As(err, &said) {
-		return said.Code
-	}
-	var declared *ststypes.ExpiredTokenException
-	if errors.As(err, &declared) {
-		return declared.ErrorCode()
-	}
-	return ""
+// aboutKeys is false of an error that the service's model declares, which is
+// about a token in the input. STS is the exception: it declares one for all its
+// operations, and those that take a token are unsigned.
+func aboutKeys(err error) bool {
+	return errors.As(err, new(*smithy.GenericAPIError)) || errors.As(err, new(*ststypes.ExpiredTokenException))
 }
 
-func always(reply) verdict { return expired }
+func always(evidence) refusalKind { return expired }
 
 // tolerance is the least clock skew for which any service refuses a request.
 const tolerance = 5 * time.Minute
 
-func unlessSkewed(r reply) verdict {
-	theirs, err := http.ParseTime(r.Header.Get("Date"))
+func unlessSkewed(r evidence) refusalKind {
+	theirs, err := http.ParseTime(r.header.Get("Date"))
 	switch {
 	case err != nil:
 		return maybeRefused
@@ -124,23 +140,21 @@ func unlessSkewed(r reply) verdict {
 
 // signedAt returns our clock as the service saw it. The SDK corrects that for
 // any skew it has measured.
-func (r reply) signedAt() time.Time {
-	if r.Request != nil {
-		if t, err := time.Parse("20060102T150405Z", r.Request.Header.Get("X-Amz-Date")); err == nil {
-			return t
-		}
+func (r evidence) signedAt() time.Time {
+	if t, err := time.Parse("20060102T150405Z", r.date); err == nil {
+		return t
 	}
 	return time.Now()
 }
 
-func bareHead(r reply) verdict {
+func bareHead(r evidence) refusalKind {
 	if !r.head || !r.token.Value.temporary() {
 		return notRefused
 	}
 	return max(maybeRefused, afterExpiry(r))
 }
 
-func afterExpiry(r reply) verdict {
+func afterExpiry(r evidence) refusalKind {
 	switch {
 	case !r.token.Value.temporary(), r.token.ExpiryAssumed:
 		return maybeRefused
@@ -150,16 +164,21 @@ func afterExpiry(r reply) verdict {
 	return expired
 }
 
-// unknownKeys leaves alone what a skewed clock explains, and temporary keys
-// whose stated expiry is ahead: AWS may not have heard of those yet.
-func unknownKeys(r reply) verdict {
-	return min(maybeRefused, afterExpiry(r), unlessSkewed(r))
+// forgotten leaves alone keys so new that the service may not have heard of them.
+func forgotten(r evidence) refusalKind {
+	if time.Since(r.token.IssuedAt) < keyPropagation {
+		return afterExpiry(r)
+	}
+	return max(maybeRefused, afterExpiry(r))
 }
+
+// unknownKeys leaves alone what a skewed clock explains.
+func unknownKeys(r evidence) refusalKind { return min(maybeRefused, forgotten(r), unlessSkewed(r)) }
 
 // forbiddenHead leaves Amazon's own 403 alone. There it is never expiry, and
 // is the everyday answer about a missing object.
-func forbiddenHead(r reply) verdict {
-	if !r.head || r.Header.Get("Server") == "AmazonS3" {
+func forbiddenHead(r evidence) refusalKind {
+	if !r.head || r.header.Get("Server") == "AmazonS3" {
 		return notRefused
 	}
 	return afterExpiry(r)

@@ -47,8 +47,7 @@ func (r fetchRetryer) IsErrorRetryable(err error) bool {
 	if quick := quickErrors.IsErrorRetryable(err); quick != awssdk.UnknownTernary {
 		return quick.Bool()
 	}
-	_, code := replyIn(err)
-	return !strings.HasPrefix(code, "ExpiredToken") && tokensource.IsFatal(classify(err, "")) && r.Retryer.IsErrorRetryable(err)
+	return !strings.HasPrefix(replyIn(err).code, "ExpiredToken") && tokensource.IsFatal(classify(err, "")) && r.Retryer.IsErrorRetryable(err)
 }
 
 func (r fetchRetryer) RetryDelay(attempt int, err error) (time.Duration, error) {

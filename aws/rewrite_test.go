@@ -184,11 +184,11 @@ func TestWindDownNamesTheTokenFileThatWasRefused(t *testing.T) {
 
 func TestPlatformThatIsALittleLateWindsNoJobDown(t *testing.T) {
 	virtually(t, func(t *testing.T, w *world) {
-		w.webIdentity()
+		path := w.webIdentity()
 		cfg, renewer := w.start()
 		require.NoError(t, w.call(cfg))
 		w.EndLogin()
-		time.AfterFunc(time.Until(renewer.Status().RenewAt)+15*time.Second, w.Login)
+		time.AfterFunc(time.Until(renewer.Status().RenewAt)+15*time.Second, func() { w.Login(); w.write(path, marker+"2") })
 		ctx, cancel := renewer.WindDown(t.Context(), 30*time.Minute)
 		defer cancel()
 		time.Sleep(time.Hour)

@@ -2,9 +2,16 @@ package aws
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/sealed"
+	"github.com/credfresh/credfresh/internal/workload"
+	"github.com/credfresh/credfresh/tokensource/oidc"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
@@ -28,17 +35,52 @@ const roleDuration = time.Hour
 // session name.
 func AssumeRole(cfg awssdk.Config, parent *tokensource.Renewer[Keys], roleARN string, optFns ...func(*stscreds.AssumeRoleOptions)) tokensource.Source[Keys] {
 	Configure(&cfg, parent)
-	cfg.Retryer, cfg.RetryMaxAttempts = newFetchRetryer(cfg.Retryer, cfg.RetryMaxAttempts), 0
-	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), awsreply.RefuseEmpty)
-	cfg.HTTPClient = withoutRedirects(cfg.HTTPClient)
-	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), roleARN, func(o *stscreds.AssumeRoleOptions) {
+	role := stscreds.NewAssumeRoleProvider(fetchClient(cfg), roleARN, func(o *stscreds.AssumeRoleOptions) {
 		for _, apply := range optFns {
 			apply(o)
 		}
 		o.Duration = cmp.Or(o.Duration, roleDuration)
 		o.RoleSessionName = cmp.Or(o.RoleSessionName, newSessionName())
 	})
-	return &providerSource{provider: role, name: "aws role " + roleARN, hint: "check that the role may still be assumed"}
+	return seal(&providerSource{provider: role, name: "aws role " + roleARN, hint: "check that the role may still be assumed"})
+}
+
+// WebIdentity returns a Source of keys for a role, assumed with a new assertion
+// each time, such as one from [oidc.GitHubActions] or [oidc.File]. If the
+// assertion has run out and STS refuses it, the login has ended.
+//
+// cfg and optFns are used as by [AssumeRole]. No keys are needed.
+func WebIdentity(cfg awssdk.Config, roleARN string, assertion oidc.Assertion, optFns ...func(*stscreds.WebIdentityRoleOptions)) tokensource.Source[Keys] {
+	const hint = "have the platform issue a new OIDC token"
+	roleARN = input.Trim(roleARN)
+	name := "aws role " + roleARN
+	if roleARN == "" || assertion == nil {
+		return sealed.Failing[Keys](name, errors.New("a web identity needs a role's ARN and an assertion"))
+	}
+	cfg.Credentials = awssdk.AnonymousCredentials{}
+	client, session, exchanger := fetchClient(cfg), newSessionName(), &workload.Exchanger[Keys]{Hint: hint}
+	exchange := func(ctx context.Context, assertion string) (token, error) {
+		return retrieve(ctx, stscreds.NewWebIdentityRoleProvider(client, roleARN, identityToken(assertion), func(o *stscreds.WebIdentityRoleOptions) {
+			o.RoleSessionName = session
+			for _, apply := range optFns {
+				apply(o)
+			}
+		}), hint)
+	}
+	return sealed.Source(name, func(ctx context.Context) (token, error) { return exchanger.Do(ctx, assertion, exchange) })
+}
+
+// An identityToken is an assertion in the SDK's form.
+type identityToken string
+
+func (t identityToken) GetIdentityToken() ([]byte, error) { return []byte(t), nil }
+
+// fetchClient returns an STS client for use within a fetch.
+func fetchClient(cfg awssdk.Config) *sts.Client {
+	cfg.Retryer, cfg.RetryMaxAttempts = newFetchRetryer(cfg.Retryer, cfg.RetryMaxAttempts), 0
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), awsreply.RefuseEmpty)
+	cfg.HTTPClient = withoutRedirects(cfg.HTTPClient)
+	return sts.NewFromConfig(cfg)
 }
 
 func newSessionName() string { return fmt.Sprintf("credfresh-%d", time.Now().UnixNano()) }

@@ -74,10 +74,12 @@ func (e *renewerError) isOutage() bool      { return e.outage }
 func (e *ExpiredTokenError) isOutage() bool { return e.Outage }
 
 // A mark adds a meaning to an error and leaves its text alone.
-type mark struct{ err error }
+type mark struct {
+	Err error // exported so that package redact can mask a copy
+}
 
-func (m mark) Error() string { return m.err.Error() }
-func (m mark) Unwrap() error { return m.err }
+func (m mark) Error() string { return m.Err.Error() }
+func (m mark) Unwrap() error { return m.Err }
 
 type permanentError struct{ mark }
 

@@ -67,14 +67,14 @@ func saidNo(status int, header http.Header) bool {
 // busyWords is the one table of how issuers say "not now" under a status that says "no".
 var busyWords = regexp.MustCompile(`(?i)` + strings.Join([]string{
 	// It is failing. The first is any code, such as temporarily_unavailable or RequestTimeout.
-	`(?:^|: )[\w.]*(?:unavailable|timeout)\w*(?:$|:| \()`,
+	`(?:^|: |, |error )[\w.]*(?:unavailable|timeout)\w*(?:$|:| \()`,
 	`(?:temporarily|currently|service|server|backend)(?: is)?.?(?:unavailable|busy|overloaded)`,
 	`(?:server|backend|internal|transient).?(?:error|failure)|under maintenance`,
 	`(?:try again|retry)(?: \w+){0,2} (?:later|shortly|in a (?:few|moment|while))`,
 
 	// It limits the rate, or is still at work on the same request.
 	`slow.?down|rate.?(?:limit|exceeded)|too.?many.?(?:concurrent.)?requests|throttl|resource.exhausted`,
-	`(?:request|bandwidth).?limit.?exceeded|throughput.?exceeded|quota.?exceeded`,
+	`(?:request|bandwidth).?limit.?exceeded|limitexceededexception|throughput.?exceeded|quota.?exceeded`,
 	`already (?:being processed|in progress)|(?:request|transaction).?(?:not.?complete|in.?progress)|concurrent (?:request|refresh)`,
 
 	// It could not reach something itself, such as the issuer of an assertion.

@@ -23,7 +23,7 @@ func TestTokenGoesOnlyWhereTheRedirectsBegan(t *testing.T) {
 		{"https://sub.api.test/5", false},
 		{"https://api.test:8443/6", false},
 		{"http://api.test/7", false},
-		{"https://api.test/8", true},
+		{"https://api.test/8", false}, // which another host has chosen
 		{"https://other.test/9", false},
 	}
 	w, hop := newWorld(t, script{}), 0

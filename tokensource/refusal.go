@@ -52,7 +52,7 @@ func refusalIn(err error) *refusalError {
 // no secret, and as no refusal to an outer Call.
 func reported(result error, refusal *refusalError, secrets []string) error {
 	if result == error(refusal) { //nolint:errorlint // with nothing around the mark, the caller gets its very own error
-		result = refusal.err
+		result = refusal.Err
 	}
 	if result = redact.Error(result, secrets...); refusalIn(result) != nil {
 		result = &reportedError{mark{result}}

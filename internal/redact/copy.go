@@ -24,9 +24,9 @@ func (m masker) copyIfOurs(err error) error {
 	}
 	clone := reflect.New(t)
 	clone.Elem().Set(original.Elem())
-	for i := range t.NumField() {
-		switch field := clone.Elem().Field(i); {
-		case !field.CanSet():
+	for _, visible := range reflect.VisibleFields(t) {
+		switch field, _ := clone.Elem().FieldByIndexErr(visible.Index); {
+		case !field.CanSet(), len(visible.Index) > 1 && t.Field(visible.Index[0]).Type.Kind() != reflect.Struct: // behind a pointer, it is the original's
 		case field.Kind() == reflect.String:
 			field.SetString(m.text(field.String()))
 		case field.Type() == reflect.TypeFor[error]() && !field.IsNil():

@@ -38,8 +38,12 @@ func TestEachErrorCodeHasItsMeaning(t *testing.T) {
 		for code := range strings.FieldsSeq(codes) {
 			for status, want := range map[int]string{200: want, 400: want, 401: want, 403: want, 408: "transient", 429: "transient", 500: "transient", 503: "transient"} {
 				for _, body := range []string{`{"error":"` + code + `"}`, "error=" + code} {
-					err := failure(t, oauth.ClientCredentials(served(answer(status, body))))
-					assert.Equal(t, want, kind(err), "%d %s", status, body)
+					config := served(answer(status, body))
+					if want == "expired" { // which only a person's login can be
+						assert.Equal(t, want, kind(failure(t, oauth.RefreshToken(config, "R"))), "%d %s", status, body)
+					}
+					err := failure(t, oauth.ClientCredentials(config))
+					assert.Equal(t, strings.Replace(want, "expired", "permanent", 1), kind(err), "%d %s", status, body)
 					assert.ErrorContains(t, err, code)
 				}
 			}

@@ -3,6 +3,9 @@ package fakeaws
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/base32"
+	"encoding/binary"
+	"strconv"
 	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -23,6 +26,22 @@ func (c *Cloud) Issue(d time.Duration) awssdk.Credentials {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.issue(d, Account, userARN).Credentials
+}
+
+// IssueIn is [Cloud.Issue] for a user of another account.
+func (c *Cloud) IssueIn(account string, d time.Duration) awssdk.Credentials {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.issue(d, account, userARN).Credentials
+}
+
+// keyID returns a new access key ID, which holds its account as AWS's do.
+func keyID(prefix, account string) string {
+	number, _ := strconv.ParseUint(account, 10, 40)
+	bits := make([]byte, 10)
+	_, _ = rand.Read(bits) // which never fails
+	binary.BigEndian.PutUint64(bits, 1<<63|number<<23|binary.BigEndian.Uint64(bits)>>41)
+	return prefix + base32.StdEncoding.EncodeToString(bits)
 }
 
 // Expire ends all temporary keys now, whatever expiry they were issued with.
@@ -47,9 +66,9 @@ func (c *Cloud) Extend(d time.Duration) {
 // issue needs mu held.
 func (c *Cloud) issue(d time.Duration, account, arn string) *key {
 	k := &key{account: account, arn: arn, role: arn != userARN}
-	k.AccessKeyID, k.SecretAccessKey = "AKIA"+rand.Text()[:16], rand.Text()
+	k.AccessKeyID, k.SecretAccessKey = keyID("AKIA", account), rand.Text()
 	if d != 0 {
-		k.AccessKeyID, k.SessionToken = "ASIA"+rand.Text()[:16], rand.Text()+rand.Text()
+		k.AccessKeyID, k.SessionToken = keyID("ASIA", account), rand.Text()+rand.Text()
 		k.CanExpire, k.Expires = true, time.Now().Add(d).UTC().Truncate(time.Millisecond)
 	}
 	c.keys[k.AccessKeyID] = k
