@@ -2,25 +2,25 @@ package azure
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// A prover gathers an application's proof of identity as it is now, and makes
-// a credential of it. secret is whatever an issuer's error could echo.
-type prover func(context.Context, Config) (inner azcore.TokenCredential, secret string, err error)
+// An exchange trades an application's proof of identity, as it is now, for a token.
+type exchange func(context.Context, Config, policy.TokenRequestOptions) (tokensource.Token[string], error)
 
 // application returns the login of a service principal.
 //
 // Each fetch makes a credential of its own. So there is no cache to get past,
 // no assertion is used twice, and a file that was replaced is noticed.
-func (c Config) application(name string, prove prover) (login, error) {
+func (c Config) application(name string, exchange exchange) (login, error) {
 	var missing []string
 	if c.TenantID == "" {
 		missing = append(missing, varTenant.String())
@@ -43,11 +43,7 @@ func (c Config) application(name string, prove prover) (login, error) {
 		// The tenant is allowed, so the credential can be made for it alone.
 		c := c
 		c.TenantID, request.TenantID = tenant, ""
-		inner, secret, err := prove(ctx, c)
-		if err != nil {
-			return tokensource.Token[string]{}, err
-		}
-		return sdkCredential{inner: inner, secrets: []string{secret}}.ask(ctx, request)
+		return exchange(ctx, c, request)
 	}}, nil
 }
 
@@ -55,16 +51,21 @@ func (c Config) secret() (login, error) {
 	if _, err := c.currentSecret(); err != nil {
 		return login{}, err
 	}
-	return c.application("client secret", func(_ context.Context, c Config) (azcore.TokenCredential, string, error) {
+	return c.application("client secret", func(ctx context.Context, c Config, request policy.TokenRequestOptions) (token tokensource.Token[string], _ error) {
 		secret, err := c.currentSecret()
-		if err != nil {
-			return nil, "", markFileError(err)
+		if errors.Is(err, input.ErrEmpty) {
+			return token, err // as a file is while it is rewritten
+		} else if err != nil {
+			return token, tokensource.Permanent(err)
 		}
 		inner, err := azidentity.NewClientSecretCredential(c.TenantID, c.ClientID, secret, &azidentity.ClientSecretCredentialOptions{
 			ClientOptions:            c.ClientOptions,
 			DisableInstanceDiscovery: c.DisableInstanceDiscovery,
 		})
-		return inner, secret, tokensource.Permanent(err)
+		if err != nil {
+			return token, tokensource.Permanent(err)
+		}
+		return sdkCredential{inner: inner, secrets: []string{secret}}.ask(ctx, request)
 	})
 }
 
@@ -72,7 +73,7 @@ func (c Config) currentSecret() (string, error) {
 	if c.ClientSecretFile == "" {
 		return c.ClientSecret, nil
 	}
-	secret, err := readValue(c.ClientSecretFile)
+	secret, err := input.ReadValue(c.ClientSecretFile)
 	if err != nil {
 		return "", fmt.Errorf("%v: %w", varSecretFile, err)
 	}

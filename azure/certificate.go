@@ -5,15 +5,17 @@ import (
 	"crypto"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"software.sslmate.com/src/go-pkcs12"
 
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -23,17 +25,20 @@ func (c Config) certificate() (login, error) {
 	if _, err := c.currentKeyPair(); err != nil {
 		return login{}, err
 	}
-	return c.application("client certificate", func(_ context.Context, c Config) (azcore.TokenCredential, string, error) {
+	return c.application("client certificate", func(ctx context.Context, c Config, request policy.TokenRequestOptions) (token tokensource.Token[string], _ error) {
 		pair, err := c.currentKeyPair()
 		if err != nil {
-			return nil, "", tokensource.Permanent(err)
+			return token, tokensource.Permanent(err)
 		}
 		inner, err := azidentity.NewClientCertificateCredential(c.TenantID, c.ClientID, pair.chain, pair.key, &azidentity.ClientCertificateCredentialOptions{
 			ClientOptions:            c.ClientOptions,
 			DisableInstanceDiscovery: c.DisableInstanceDiscovery,
 			SendCertificateChain:     c.SendCertificateChain,
 		})
-		return inner, "", tokensource.Permanent(err)
+		if err != nil {
+			return token, tokensource.Permanent(err)
+		}
+		return sdkCredential{inner: inner}.ask(ctx, request)
 	})
 }
 
@@ -46,7 +51,7 @@ func (c Config) currentKeyPair() (pair keyPair, err error) {
 	data, from := c.Certificate, varCertificate
 	if c.CertificateFile != "" {
 		from = varCertificateFile
-		data, err = readFile(c.CertificateFile)
+		data, err = input.ReadFile(c.CertificateFile)
 	}
 	if err == nil {
 		pair, err = parseKeyPair(data, c.CertificatePassword)
@@ -61,10 +66,10 @@ func parseKeyPair(data []byte, password string) (pair keyPair, err error) {
 	switch {
 	case len(data) == 0:
 		return pair, errors.New("it is empty")
-	case len(data) > largestFile:
+	case len(data) > input.MaxFile:
 		return pair, errors.New("it is larger than 1 MiB")
 	}
-	if text := decodeText(data); strings.Contains(text, pemMark) {
+	if text := input.Text(data); strings.Contains(text, pemMark) {
 		pair, err = parsePEM(text)
 	} else if decoded, notBase64 := fromBase64(text); notBase64 == nil {
 		pair, err = parsePFX(decoded, password) // as Key Vault hands it out
@@ -108,8 +113,8 @@ func parsePEM(text string) (pair keyPair, err error) {
 // encryption that OpenSSL 3 and Windows now write.
 func parsePFX(data []byte, password string) (keyPair, error) {
 	key, leaf, rest, err := pkcs12.DecodeChain(data, password)
-	if errors.Is(err, pkcs12.ErrIncorrectPassword) && tidy(password) != password {
-		key, leaf, rest, err = pkcs12.DecodeChain(data, tidy(password))
+	if errors.Is(err, pkcs12.ErrIncorrectPassword) && input.Trim(password) != password {
+		key, leaf, rest, err = pkcs12.DecodeChain(data, input.Trim(password))
 	}
 	switch {
 	case errors.Is(err, pkcs12.ErrIncorrectPassword):
@@ -118,4 +123,8 @@ func parsePFX(data []byte, password string) (keyPair, error) {
 		return keyPair{}, errors.New("it is neither PEM nor a PFX that holds a certificate and its private key")
 	}
 	return keyPair{append([]*x509.Certificate{leaf}, rest...), key}, nil
+}
+
+func fromBase64(text string) ([]byte, error) {
+	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 }

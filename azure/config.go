@@ -9,8 +9,10 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/oidc"
 )
 
 // A Config says how to log in. Fill in the fields of one login; with none, the
@@ -49,6 +51,9 @@ type Config struct {
 	// An OIDC token, or the file that holds it, as with workload identity.
 	OIDCToken     string `json:"-"`
 	OIDCTokenFile string
+
+	// OIDCAssertion gives an OIDC token for each exchange, from anywhere else.
+	OIDCAssertion oidc.Assertion `json:"-"`
 
 	// Where to request an OIDC token for each exchange: from GitHub Actions or,
 	// with ServiceConnectionID, from Azure Pipelines. OIDCToken is then unused,
@@ -108,11 +113,11 @@ func configError(err error) error {
 // stays as typed, since any character may be part of it.
 func (c Config) tidy() Config {
 	for _, s := range c.textSettings() {
-		*s.value = tidy(*s.value)
+		*s.value = input.Trim(*s.value)
 	}
 	c.Certificate = slices.Clone(c.Certificate)
-	c.AuxiliaryTenants = splitList(strings.Join(c.AuxiliaryTenants, ","))
-	c.AdditionallyAllowedTenants = splitList(strings.Join(c.AdditionallyAllowedTenants, ","))
+	c.AuxiliaryTenants = input.List(strings.Join(c.AuxiliaryTenants, ","))
+	c.AdditionallyAllowedTenants = input.List(strings.Join(c.AdditionallyAllowedTenants, ","))
 	return c
 }
 
@@ -123,12 +128,12 @@ func (c Config) withoutCopies() Config {
 		if *value == "" {
 			continue
 		}
-		if saved, err := readValue(path); err == nil && saved == *value {
+		if saved, err := input.ReadValue(path); err == nil && saved == *value {
 			*value = ""
 		}
 	}
 	if len(c.Certificate) > 0 {
-		if saved, err := readFile(c.CertificateFile); err == nil && bytes.Equal(bytes.TrimSpace(saved), bytes.TrimSpace(c.Certificate)) {
+		if saved, err := input.ReadFile(c.CertificateFile); err == nil && bytes.Equal(bytes.TrimSpace(saved), bytes.TrimSpace(c.Certificate)) {
 			c.Certificate = nil
 		}
 	}
@@ -152,6 +157,7 @@ func (c Config) choices() []choice {
 		{varCertificateFile, c.CertificateFile != "", c.certificate},
 		{varOIDCToken, c.OIDCToken != "" && !requested, c.fixedOIDC},
 		{varOIDCTokenFile, c.OIDCTokenFile != "", c.fileOIDC},
+		{variable{field: "OIDCAssertion"}, c.OIDCAssertion != nil, c.assertedOIDC},
 		{varRequested, requested, c.requestedOIDC},
 		{varUseMSI, c.UseManagedIdentity, c.managedIdentity},
 	}, func(ch choice) bool { return !ch.given })

@@ -21,12 +21,12 @@ import (
 type Credential struct {
 	login      login
 	group      *tokensource.Group[tokenKey, string]
-	issued     issuedTokens
+	issued     *issuedTokens // a pointer, which fmt does not follow
 	challenges challenges
 }
 
 func newCredential(l login, options []tokensource.Option) *Credential {
-	c := &Credential{login: l}
+	c := &Credential{login: l, issued: new(issuedTokens)}
 	c.group = tokensource.NewGroup(func(key tokenKey) tokensource.Source[string] { return source{c, key} }, slices.Concat(l.defaults, options)...)
 	return c
 }

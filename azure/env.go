@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/credfresh/credfresh/internal/input"
 )
 
 // ConfigFromEnv reads the ARM_ variables of Terraform's Azure providers and
@@ -39,8 +41,8 @@ func ConfigFromEnv() (Config, error) {
 	for _, s := range c.textSettings() {
 		*s.value = e.text(s.names...)
 	}
-	c.AuxiliaryTenants = splitList(e.text(varAuxiliary.names...))
-	c.AdditionallyAllowedTenants = splitList(e.text(varAllowed.names...))
+	c.AuxiliaryTenants = input.List(e.text(varAuxiliary.names...))
+	c.AdditionallyAllowedTenants = input.List(e.text(varAllowed.names...))
 	c.SendCertificateChain = e.flag(varSendChain.names[0]) == on
 	c.DisableInstanceDiscovery = e.flag(varNoDiscovery.names[0]) == on
 	c.ClientOptions.Cloud = e.cloud()
@@ -65,7 +67,7 @@ const federatedTokenFile = "AZURE_FEDERATED_TOKEN_FILE"
 func (e *environment) text(names ...string) string {
 	var value, from string
 	for _, name := range names {
-		switch v := tidy(os.Getenv(name)); {
+		switch v := input.Trim(os.Getenv(name)); {
 		case v == "":
 		case from == "":
 			value, from = v, name
@@ -106,7 +108,7 @@ func (e *environment) readClientIDFile(c *Config) {
 	if path == "" {
 		return
 	}
-	id, err := readValue(path)
+	id, err := input.ReadValue(path)
 	switch {
 	case err != nil:
 		e.fault(fmt.Sprintf("%s: %v", name, err))

@@ -1,10 +1,7 @@
 package azure
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -12,14 +9,13 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
-	"github.com/credfresh/credfresh/internal/aadsts"
+	"github.com/credfresh/credfresh/internal/issuer"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
 const (
-	longestReply  = 1 << 20 // of an issuer's, in bytes
-	longestReason = 1000    // of what an error quotes from one
+	longestReason = 1000 // of what an error quotes from azidentity's
 
 	hintLogIn = "log in again"
 )
@@ -33,8 +29,8 @@ func (c sdkCredential) mark(err error) error {
 	if errors.As(err, new(*azidentity.AuthenticationRequiredError)) {
 		return &tokensource.ExpiredTokenError{Err: err, Hint: hintLogIn}
 	}
-	if r, ok := replyIn(err); ok {
-		return r.mark(redact.Reword(err, r.String(), longestReason, c.secrets...), c.logIn)
+	if failure, resp := failureIn(err, c.secrets...); failure != nil {
+		return c.markFailure(redact.Reword(err, failure.Error(), longestReason, c.secrets...), failure, resp)
 	}
 
 	text := troubleshootingLink.ReplaceAllString(err.Error(), "")
@@ -55,86 +51,36 @@ var troubleshootingLink = regexp.MustCompile(`To troubleshoot, visit \S+`)
 // which may well hold a token.
 var quotedReply = regexp.MustCompile(`(?s)json decode error.*`)
 
-// A reply is an issuer's answer to a request that failed.
-type reply struct {
-	Error       string `json:"error"`
-	Description string `json:"error_description"`
-	Message     string `json:"message"` // App Service's word for Description
-	Codes       []int  `json:"error_codes"`
-
-	resp *http.Response
-}
-
-// replyIn returns the reply that err reports, if it reports one.
-func replyIn(err error) (reply, bool) {
+// failureIn returns the issuer's reply that err reports, if it reports one.
+func failureIn(err error, secrets ...string) (*issuer.Error, *http.Response) {
 	var failed *azidentity.AuthenticationFailedError
 	if !errors.As(err, &failed) || failed.RawResponse == nil {
-		return reply{}, false
+		return nil, nil
 	}
-	r := reply{resp: failed.RawResponse}
-	if body, err := runtime.Payload(r.resp); err == nil && len(body) <= longestReply {
-		_ = json.Unmarshal(body, &r) // a proxy's page leaves the status to go by
+	resp := failed.RawResponse
+	body, err := runtime.Payload(resp)
+	if err != nil || len(body) > issuer.DefaultLimit {
+		body = nil // which leaves the status to go by
 	}
-	return r, true
+	return issuer.Client{}.Parse(resp.Request, resp.StatusCode, resp.Header, body, secrets...).Failure(), resp
 }
 
-func (r reply) String() string {
-	text := fmt.Sprintf("%d %s", r.resp.StatusCode, cmp.Or(r.Error, http.StatusText(r.resp.StatusCode)))
-	if len(r.Codes) > 0 && r.Codes[0] != aadsts.In(r.Description) {
-		text += fmt.Sprintf(": AADSTS%d", r.Codes[0])
-	}
-	if reason := cmp.Or(r.Description, r.Message); reason != "" {
-		text += ": " + reason
-	}
-	if r.resp.StatusCode/100 == 3 {
-		text += "; a request with a secret follows no redirect"
-	}
-	return text
-}
-
-func (r reply) diagnose() aadsts.Diagnosis { return aadsts.Diagnose(r.String()) }
-
-// mark marks err by r's status. Where that says no, the OAuth error and the
-// AADSTS number tell which kind of no.
-func (r reply) mark(err error, logIn string) error {
-	byStatus := tokensource.IssuerError(r.resp, err)
-	diagnosis := r.diagnose()
-	switch meaning := diagnosis.Meaning; {
-	case !tokensource.IsFatal(byStatus):
-		return byStatus
-	case r.Error == "temporarily_unavailable", r.Error == "server_error", r.isUpdating():
-		return r.transient(err)
-	case meaning == aadsts.Transient, meaning == aadsts.Throttled:
-		return r.transient(diagnosis.Mark(err, logIn))
-	case diagnosis.Advice != "":
-		return diagnosis.Mark(err, "") // unlike a command, the credential keeps no login to repeat afterwards
-	case logIn != "" && r.refusesGrant():
-		return &tokensource.ExpiredTokenError{Err: err, Hint: logIn}
-	case meaning != aadsts.Unknown:
-		return diagnosis.Mark(err, logIn)
+// markFailure marks err, which stands for the failure in resp.
+func (c sdkCredential) markFailure(err error, failure *issuer.Error, resp *http.Response) error {
+	switch {
+	case isUpdating(resp):
+		return failure.Transient(err)
+	case c.logIn != "":
+		return failure.MarkOn(err, issuer.UnknownGrant, c.logIn)
 	default:
-		return byStatus
+		return failure.MarkOn(err, issuer.Machine, "")
 	}
 }
 
-// transient passes on any pause that r asks for, and leaves out its status.
-func (r reply) transient(err error) error {
-	return tokensource.IssuerError(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: r.resp.Header}, err)
-}
-
-// isUpdating reports whether r is how a managed identity's endpoint answers
+// isUpdating reports whether resp is how a managed identity's endpoint answers
 // while it is being updated.
-func (r reply) isUpdating() bool {
-	req := r.resp.Request
-	fromEntra := req != nil && (isDiscovery(req) || strings.HasSuffix(req.URL.Path, "/oauth2/v2.0/token"))
-	return !fromEntra && (r.resp.StatusCode == http.StatusNotFound || r.resp.StatusCode == http.StatusGone)
-}
-
-func (r reply) refusesGrant() bool {
-	switch r.Error {
-	case "invalid_grant", "interaction_required", "login_required", "consent_required":
-		return true
-	default:
-		return false
-	}
+func isUpdating(resp *http.Response) bool {
+	req := resp.Request
+	fromEntra := req != nil && (issuer.IsDiscovery(req) || strings.HasSuffix(req.URL.Path, "/oauth2/v2.0/token"))
+	return !fromEntra && (resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusGone)
 }

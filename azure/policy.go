@@ -77,12 +77,11 @@ func (c replayPolicy) Do(req *policy.Request) (*http.Response, error) {
 // reportRefusal tells call what a 401 or 403 says about its token. With neither
 // a replay nor an error, resp stands.
 func (c *Credential) reportRefusal(ctx context.Context, call *tokensource.Call[string], key tokenKey, resp *http.Response) (again bool, err error) {
-	refusal := refusalIn(resp)
-	if refusal == nil {
-		return false, nil // which is no proof that the token works
-	}
-	if claims := claimsIn(resp); claims != "" {
+	refusal := errChallenged
+	if claims := claimsIn(resp); claims != "" && !gotNoToken(resp) {
 		defer c.challenges.add(key, claims)()
+	} else if refusal = Refusal(resp); refusal == nil {
+		return false, nil // which is no proof that the token works
 	}
 	peek.Buffer(resp) // the replacement may need its connection
 	again, err = call.Report(ctx, refusal)

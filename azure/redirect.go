@@ -4,10 +4,11 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/credfresh/credfresh/internal/issuer"
 )
 
 // defaultClient has the settings of azcore's own, which cannot be reached to
@@ -23,8 +24,6 @@ var defaultClient = &http.Client{Transport: &http.Transport{
 	HTTP2:               &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
 }}
 
-const maxRedirects = 10 // as in net/http
-
 // withoutRedirects returns a transport like base on which no request that may
 // carry a secret follows a redirect. An *http.Client stays one, since
 // azidentity takes nothing else on Service Fabric.
@@ -32,22 +31,10 @@ func withoutRedirects(base policy.Transporter) policy.Transporter {
 	if base == nil {
 		base = defaultClient
 	}
-	client, ok := base.(*http.Client)
-	if !ok {
-		return oneShotBodies{base}
+	if client, ok := base.(*http.Client); ok {
+		return issuer.WithoutRedirects(client)
 	}
-	direct := *client
-	direct.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-		switch {
-		case !isDiscovery(via[0]) || len(via) >= maxRedirects:
-			return http.ErrUseLastResponse
-		case client.CheckRedirect != nil:
-			return client.CheckRedirect(req, via)
-		default:
-			return nil
-		}
-	}
-	return &direct
+	return oneShotBodies{base}
 }
 
 // oneShotBodies keeps a client that is hidden in a transport from sending a
@@ -58,10 +45,4 @@ func (t oneShotBodies) Do(req *http.Request) (*http.Response, error) {
 	req = req.WithContext(req.Context())
 	req.GetBody = nil
 	return t.base.Do(req)
-}
-
-// isDiscovery reports whether req asks for an authority's public metadata.
-func isDiscovery(req *http.Request) bool {
-	return req.Method == http.MethodGet &&
-		(strings.HasSuffix(req.URL.Path, "/.well-known/openid-configuration") || strings.HasSuffix(req.URL.Path, "/discovery/instance"))
 }

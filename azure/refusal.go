@@ -36,16 +36,16 @@ var expirySigns = []struct {
 	{http.StatusUnauthorized, "invalid_token", false},              // any service's bearer challenge
 }
 
-// refusalIn returns what a 401 or a 403 says about the token that it answers:
-// an error marked Refused or MaybeRefused, or nil if it is not about the token.
-// The body stays readable from its start, and is not quoted, since servers echo
-// tokens.
-func refusalIn(resp *http.Response) error {
-	if sent := resp.Request; sent != nil && sent.Response != nil && sent.Header.Get("Authorization") == "" {
-		return nil // from a redirect to another host, which got no token
-	}
-	if claimsIn(resp) != "" {
-		return errChallenged
+// Refusal returns what resp says about the token that it answers, in the words
+// of any Azure service: an error marked [tokensource.Refused] or
+// [tokensource.MaybeRefused], or nil if it is not about the token. It is the rule
+// of [Credential.Policy], for a client that is not the Azure SDK's. A claims
+// challenge counts as any other 401.
+//
+// The body stays readable from its start, and is not quoted, since servers echo tokens.
+func Refusal(resp *http.Response) error {
+	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden || gotNoToken(resp) {
+		return nil
 	}
 	body := peek.Body(resp)
 	text := strings.Join(resp.Header.Values("WWW-Authenticate"), "\n") + "\n" + string(body)
@@ -63,4 +63,10 @@ func refusalIn(resp *http.Response) error {
 	default:
 		return nil
 	}
+}
+
+// gotNoToken reports whether resp comes from a redirect to another host.
+func gotNoToken(resp *http.Response) bool {
+	sent := resp.Request
+	return sent != nil && sent.Response != nil && sent.Header.Get("Authorization") == ""
 }

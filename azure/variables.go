@@ -1,6 +1,12 @@
 package azure
 
-import "strings"
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/credfresh/credfresh/internal/issuer"
+)
 
 // A variable is a field of Config and the environment variables that fill it.
 // Errors give both, since a reader may know only one of them.
@@ -60,4 +66,12 @@ func (c *Config) textSettings() []textSetting {
 		{varConnection, &c.ServiceConnectionID},
 		{varMSIEndpoint, &c.ManagedIdentityEndpoint},
 	}
+}
+
+func parseURL(value string, v variable) (*url.URL, error) {
+	u, err := issuer.ParseURL(value)
+	if err != nil {
+		return nil, fmt.Errorf("%v %w", v, err)
+	}
+	return u, nil
 }

@@ -69,12 +69,19 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 	case *azidentity.OnBehalfOfCredential:
 		l.fetch = pastCache(person)
 	case *azidentity.ManagedIdentityCredential:
-		return newCredential(managedIdentityLogin(inner), options)
+		return WrapManagedIdentity(inner, options...)
 	case *azidentity.InteractiveBrowserCredential, *azidentity.DeviceCodeCredential:
 		// A fetch that timed out under a person's hands would prompt them anew.
 		l.defaults = []tokensource.Option{tokensource.WithFetchTimeout(15 * time.Minute)}
 	}
 	return newCredential(l, options)
+}
+
+// WrapManagedIdentity is [Wrap] for a credential of another library that gets its
+// tokens from a managed identity's endpoint. It waits for longer while the
+// endpoint is updated, and never advises logging in.
+func WrapManagedIdentity(inner azcore.TokenCredential, options ...tokensource.Option) *Credential {
+	return newCredential(managedIdentityLogin(inner), options)
 }
 
 // pastCache asks inner for a token that is not from its cache. If that is
@@ -102,13 +109,13 @@ func pastCache(inner sdkCredential) fetchFunc {
 // added to request, and not the login. The default credential may have settled
 // on a command that takes none, and an authority may call them malformed.
 func objectsToClaims(err error, request policy.TokenRequestOptions) bool {
-	r, ok := replyIn(err)
-	if !ok {
+	failure, _ := failureIn(err)
+	if failure == nil {
 		return takesNoClaims(err)
 	}
-	diagnosis := r.diagnose()
+	diagnosis := aadsts.Diagnose(failure.Reason)
 	malformed := diagnosis.Meaning == aadsts.Misconfigured && diagnosis.Advice == ""
 	// With CAE the claims are merged into those that every request has.
 	unexplained := diagnosis.Meaning == aadsts.Unknown && !request.EnableCAE
-	return tokensource.IsFatal(err) && (r.Error == "invalid_request" || malformed || unexplained)
+	return tokensource.IsFatal(err) && (failure.Code == "invalid_request" || malformed || unexplained)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -58,9 +60,9 @@ type azPin struct {
 // Subscription stay on the account of the first token that any of them got.
 // One with only a Tenant joins an account that a has already used in that tenant.
 func (a *AzureAccount) Source(opts AzureOptions) tokensource.Source[string] {
-	opts = AzureOptions{Scope: tidy(opts.Scope), Tenant: tidy(opts.Tenant), Subscription: tidy(opts.Subscription)}
+	opts = AzureOptions{Scope: input.Trim(opts.Scope), Tenant: input.Trim(opts.Tenant), Subscription: input.Trim(opts.Subscription)}
 	pin := a.pinFor(azSelector{strings.ToLower(opts.Tenant), strings.ToLower(opts.Subscription)})
-	return named[string]{"azure cli", func(ctx context.Context) (tokensource.Token[string], error) {
+	return sealed.Source("azure cli", func(ctx context.Context) (tokensource.Token[string], error) {
 		if home, ok := a.homeIn(opts.Tenant); ok && opts.Subscription == "" {
 			pin.hold(home) // given only the tenant, az may answer as another user
 		}
@@ -69,7 +71,7 @@ func (a *AzureAccount) Source(opts AzureOptions) tokensource.Source[string] {
 			a.addHome(*pin.get())
 		}
 		return token, err
-	}}
+	})
 }
 
 func (a *AzureAccount) homeIn(tenant string) (identity, bool) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -19,9 +21,9 @@ type AzureDeveloperOptions struct {
 // It stays on the tenant and user of its first token, if that is a JWT. Like
 // az, azd repeats a token until a few minutes of it are left.
 func AzureDeveloper(opts AzureDeveloperOptions) tokensource.Source[string] {
-	scope, tenant := fullScope(tidy(opts.Scope)), tidy(opts.Tenant)
+	scope, tenant := fullScope(input.Trim(opts.Scope)), input.Trim(opts.Tenant)
 	var pin pin
-	return named[string]{"azure developer cli", func(ctx context.Context) (tokensource.Token[string], error) {
+	return sealed.Source("azure developer cli", func(ctx context.Context) (tokensource.Token[string], error) {
 		if err := cmp.Or(checkScope(scope), checkValues(scope, tenant)); err != nil {
 			return tokensource.Token[string]{}, err
 		}
@@ -34,7 +36,7 @@ func AzureDeveloper(opts AzureDeveloperOptions) tokensource.Source[string] {
 			args = append(args, "--tenant-id", tenant)
 		}
 		return pin.fetch(ctx, Program{Path: "azd", Args: args}, azdIdentity)
-	}}
+	})
 }
 
 func azdIdentity(r reply) (identity, error) { return entraIdentity(r.token.Value), nil }

@@ -3,6 +3,8 @@ package cli
 import (
 	"regexp"
 	"strings"
+
+	"github.com/credfresh/credfresh/internal/input"
 )
 
 // distinctive is the length from which a token can be told from the notices
@@ -44,7 +46,7 @@ func bareToken(stdout string) (string, error) {
 		if errorLine.MatchString(line) {
 			return "", errComplaint
 		}
-		word := scheme.ReplaceAllString(unquote(line), "")
+		word := scheme.ReplaceAllString(input.Trim(line), "")
 		switch lone := len(printed) == 1; {
 		case lone && shortWord.MatchString(word):
 			return "", errShortWord
@@ -78,11 +80,4 @@ func couldBeToken(word string) bool {
 // standsOut reports whether word can be told from the notices around it.
 func standsOut(word string) bool {
 	return len(word) >= distinctive && (tokenShape.MatchString(word) && !reference.MatchString(word) || signedURL.MatchString(word))
-}
-
-func unquote(s string) string {
-	if len(s) >= 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
-		return s[1 : len(s)-1]
-	}
-	return s
 }

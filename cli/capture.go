@@ -5,8 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/credfresh/credfresh/internal/input"
 )
 
 // cappedWriter keeps up to maxStdout bytes, and calls overflow if more come.
@@ -55,7 +54,7 @@ var escapes = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a
 // plainText returns what a command printed without its byte-order mark and
 // escape codes.
 func plainText(printed []byte) string {
-	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(printed)) // bad bytes are replaced, not refused
+	text := input.Text(printed)
 	if !strings.Contains(text, "\x1b") {
 		return text
 	}

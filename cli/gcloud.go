@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -20,9 +22,9 @@ type GCloudOptions struct {
 // get a new one. The Source stays on the account and configuration of its
 // first token.
 func GCloud(opts GCloudOptions) tokensource.Source[string] {
-	account, configuration := tidy(opts.Account), tidy(opts.Configuration)
+	account, configuration := input.Trim(opts.Account), input.Trim(opts.Configuration)
 	var pin pin
-	return named[string]{"gcloud cli", func(ctx context.Context) (tokensource.Token[string], error) {
+	return sealed.Source("gcloud cli", func(ctx context.Context) (tokensource.Token[string], error) {
 		if err := checkValues(account, configuration); err != nil {
 			return tokensource.Token[string]{}, err
 		}
@@ -39,7 +41,7 @@ func GCloud(opts GCloudOptions) tokensource.Source[string] {
 			args = append(args, "--configuration", configuration)
 		}
 		return pin.fetch(ctx, Program{Path: "gcloud", Args: args}, gcloudIdentity)
-	}}
+	})
 }
 
 func gcloudIdentity(r reply) (identity, error) {

@@ -2,13 +2,12 @@ package cli
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
 	"unicode"
 
+	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -84,17 +83,9 @@ func (a identity) difference(b identity) string {
 // entraIdentity reads the claims of a token from Microsoft Entra. Not all of
 // them are JWTs, and the identity of the others is unknown.
 func entraIdentity(token string) identity {
-	var claims struct{ TID, OID text }
-	if parts := strings.SplitN(token, ".", 4); len(parts) == 3 {
-		if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil {
-			_ = json.Unmarshal(payload, &claims)
-		}
-	}
-	return identity{tenant: string(claims.TID), principal: string(claims.OID)}
+	claims := jwt.Read(token)
+	return identity{tenant: claims.Tenant, principal: claims.ObjectID}
 }
-
-// tidy drops the spaces and quotes that come with a pasted value.
-func tidy(value string) string { return strings.TrimSpace(unquote(strings.TrimSpace(value))) }
 
 // checkValues refuses what a tool would take for more than a value: a flag or,
 // for az, the name of a file to read.

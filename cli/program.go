@@ -3,10 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -36,6 +41,9 @@ func Command(name string, args ...string) tokensource.Source[string] {
 }
 
 // A Program is a command that prints a credential. Only Path is required.
+//
+// Through fmt, log/slog and encoding/json it prints without its arguments and
+// environment, which may hold secrets.
 type Program struct {
 	// Path is the file to run, or a name to look up in this process's PATH.
 	Path string
@@ -47,6 +55,10 @@ type Program struct {
 	// Env holds "NAME=value" entries, which are added to this process's
 	// environment and override it.
 	Env []string
+
+	// Dir is the folder that the command runs in, and that a relative Path
+	// begins at. The default is this process's.
+	Dir string
 
 	// Name names the credential in errors and logs. The default is the
 	// program's file name.
@@ -61,7 +73,20 @@ type Program struct {
 	// it stays in this process's group, so a timeout kills it but not its
 	// children. Give the person time with [tokensource.WithFetchTimeout].
 	Interactive bool
+
+	// Stderr, if set, gets the command's standard error as it is written, so
+	// that a person sees a device code, say. Nothing in it is masked.
+	Stderr io.Writer
 }
+
+// Format prints the program's file name, whatever the verb.
+func (p Program) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, p.base()) }
+
+// LogValue logs what Format prints.
+func (p Program) LogValue() slog.Value { return slog.StringValue(p.base()) }
+
+// MarshalJSON writes what Format prints.
+func (p Program) MarshalJSON() ([]byte, error) { return json.Marshal(p.base()) }
 
 // Source returns a Source that runs p and knows the outputs that [Command]
 // does. Later changes to p do not affect it.
@@ -90,7 +115,7 @@ func Parsed[T any](p Program, parse func(stdout []byte) (tokensource.Token[T], e
 func newSource[T any](p Program, read func(output) (tokensource.Token[T], error)) tokensource.Source[T] {
 	p.Args, p.Env = slices.Clone(p.Args), slices.Clone(p.Env)
 	var worked atomic.Bool
-	return named[T]{cmp.Or(p.Name, p.base()), func(ctx context.Context) (tokensource.Token[T], error) {
+	return sealed.Source(cmp.Or(p.Name, p.base()), func(ctx context.Context) (tokensource.Token[T], error) {
 		out, err := p.run(ctx, worked.Load())
 		if err != nil {
 			return tokensource.Token[T]{}, err
@@ -102,14 +127,5 @@ func newSource[T any](p Program, read func(output) (tokensource.Token[T], error)
 		worked.Store(true)
 		token.Hint = cmp.Or(token.Hint, p.hint())
 		return token, nil
-	}}
+	})
 }
-
-// named is a Source with a name. Its state is in a closure, where no dump by
-// reflection finds the arguments or the environment.
-type named[T any] struct {
-	name string
-	tokensource.Func[T]
-}
-
-func (n named[T]) String() string { return n.name }

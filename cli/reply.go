@@ -93,6 +93,19 @@ func (d document) isError() bool {
 	return true
 }
 
+// plainCode matches a few words such as invalid_client, which cannot be a secret.
+var plainCode = regexp.MustCompile(`^"((?:[A-Z]?[a-z]{2,15}[_.-]?){1,6})"$`)
+
+// errorCode returns the code in d's error, ready to follow errErrorObject, if it has one.
+func (d document) errorCode() replyError {
+	var nested struct{ Code json.RawMessage }
+	_ = json.Unmarshal(d.Error, &nested) // most are strings
+	if code := plainCode.FindStringSubmatch(cmp.Or(string(nested.Code), string(d.Error))); code != nil {
+		return replyError(" (" + code[1] + ")")
+	}
+	return ""
+}
+
 // readReply finds the one token in a command's output. Its errors are all of
 // type replyError.
 func readReply(out output) (reply, error) {
@@ -173,7 +186,7 @@ func findDocument(objects []json.RawMessage) (document, error) {
 		_ = json.Unmarshal(object, &doc) // a field of another type is skipped, and the rest are read
 		switch {
 		case doc.isError():
-			problem = errErrorObject
+			problem = errErrorObject + doc.errorCode()
 		case doc.value() == "" && doc.Status.ClientCertificateData != "":
 			problem = errCertificate
 		case doc.value() == "":

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -50,7 +52,8 @@ func (p Program) run(ctx context.Context, worked bool) (output, error) {
 	defer stop()
 
 	cmd := exec.CommandContext(running, p.Path, p.Args...)
-	cmd.Env = append(os.Environ(), p.Env...)
+	cmd.Dir = p.Dir
+	cmd.Env = append(cmd.Environ(), p.Env...)
 	zone := zoneOf(cmd.Env)
 	if p.tool() == "az" {
 		if zone == nil {
@@ -67,7 +70,10 @@ func (p Program) run(ctx context.Context, worked bool) (output, error) {
 	stdout, stderr := &cappedWriter{overflow: stop}, &tailWriter{}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, pipeDelay
 	if p.Interactive {
-		cmd.Stdin, cmd.Stderr = os.Stdin, io.MultiWriter(stderr, os.Stderr)
+		cmd.Stdin, p.Stderr = os.Stdin, cmp.Or[io.Writer](p.Stderr, os.Stderr)
+	}
+	if p.Stderr != nil {
+		cmd.Stderr = io.MultiWriter(stderr, p.Stderr)
 	}
 	if err := prepare(cmd, p.Interactive); err != nil {
 		return output{}, tokensource.Permanent(fmt.Errorf("cannot run %s: %w", p.base(), err))
@@ -78,7 +84,7 @@ func (p Program) run(ctx context.Context, worked bool) (output, error) {
 		if ctx.Err() != nil {
 			return output{}, fmt.Errorf("%s was not started: %w", p.base(), ctx.Err())
 		}
-		return output{}, startFailure(cmd.Path, err)
+		return output{}, startFailure(p.fromDir(cmd.Path), err)
 	}
 	err := cmd.Wait()
 	if stdout.overflowed {
@@ -107,6 +113,11 @@ func (p Program) check() error {
 	if p.Path == "" {
 		return errors.New("no program is named")
 	}
+	if p.Dir != "" {
+		if _, err := os.Stat(p.Dir + "/."); err != nil { // the system would blame the program
+			return fmt.Errorf("its folder %s: %w", p.Dir, errors.Unwrap(err))
+		}
+	}
 	for i, arg := range p.Args {
 		if strings.ContainsRune(arg, 0) {
 			return fmt.Errorf("argument %d holds a NUL byte", i+1)
@@ -129,4 +140,12 @@ func (p Program) interrupted(cause error, out output) error {
 		what += fmt.Sprintf(", having said %q", said) // often a prompt that nobody saw
 	}
 	return fmt.Errorf("%s %s: %w", p.base(), what, cause)
+}
+
+// fromDir returns the file that the command's path leads to.
+func (p Program) fromDir(path string) string {
+	if p.Dir == "" || filepath.IsAbs(path) || filepath.Base(path) == path {
+		return path
+	}
+	return filepath.Join(p.Dir, path)
 }

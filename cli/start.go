@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"debug/elf"
-	"debug/macho"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -128,18 +126,13 @@ func whyNotRunnable(path string, depth int) string {
 	}
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, 256)) // what cannot be read is not diagnosed
-	if binary, err := elf.NewFile(file); err == nil {
-		return whyNotELF(binary)
-	}
-	if binary, err := macho.NewFile(file); err == nil {
-		return whyNotMachO(binary)
+	if binary, err := elf.NewFile(file); err == nil && runtime.GOOS == "linux" {
+		return missingLoader(binary)
 	}
 	switch {
 	case len(head) == 0:
 		return "it is empty"
-	case bytes.HasPrefix(head, []byte("MZ")):
-		return builtFor("Windows", runtime.GOOS == "windows")
-	case runtime.GOOS == "windows":
+	case runtime.GOOS == "windows" && !bytes.HasPrefix(head, []byte("MZ")):
 		return "it is not a Windows program; run it through its interpreter"
 	case bytes.HasPrefix(head, []byte("#!")):
 		return whyNotScript(string(head[2:]), depth)
@@ -168,30 +161,7 @@ func whyNotScript(head string, depth int) string {
 	return ""
 }
 
-// elfMachines holds the values of GOARCH for each processor.
-var elfMachines = map[elf.Machine][]string{
-	elf.EM_386:       {"386"},
-	elf.EM_X86_64:    {"amd64"},
-	elf.EM_ARM:       {"arm"},
-	elf.EM_AARCH64:   {"arm64"},
-	elf.EM_LOONGARCH: {"loong64"},
-	elf.EM_MIPS:      {"mips", "mipsle", "mips64", "mips64le"},
-	elf.EM_PPC64:     {"ppc64", "ppc64le"},
-	elf.EM_RISCV:     {"riscv64"},
-	elf.EM_S390:      {"s390x"},
-}
-
-func whyNotELF(binary *elf.File) string {
-	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
-		return builtFor("Linux", false)
-	}
-	arches, known := elfMachines[binary.Machine]
-	if !known {
-		arches = []string{binary.Machine.String()}
-	}
-	if !slices.Contains(arches, runtime.GOARCH) {
-		return builtFor(arches[0], false)
-	}
+func missingLoader(binary *elf.File) string {
 	for _, segment := range binary.Progs {
 		if segment.Type != elf.PT_INTERP {
 			continue
@@ -213,19 +183,4 @@ func libcAdvice(loader string) string {
 		return "; it was built for glibc, so on Alpine install gcompat or use a musl or static build"
 	}
 	return ""
-}
-
-func whyNotMachO(binary *macho.File) string {
-	if runtime.GOOS != "darwin" {
-		return builtFor("macOS", false)
-	}
-	arch := strings.ToLower(strings.TrimPrefix(binary.Cpu.String(), "Cpu"))
-	return builtFor(arch, arch == runtime.GOARCH)
-}
-
-func builtFor(target string, fits bool) string {
-	if fits {
-		return ""
-	}
-	return fmt.Sprintf("it was built for %s, the wrong architecture or system for this %s/%s machine", target, runtime.GOOS, runtime.GOARCH)
 }

@@ -4,12 +4,12 @@ package cli_test
 
 import (
 	"debug/elf"
-	"debug/macho"
 	"encoding/binary"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,8 +39,6 @@ func TestCommandThatCannotStartSaysWhy(t *testing.T) {
 	native := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[runtime.GOARCH]
 	program := func(content string) string { return writeFile(t, "helper", content, 0o700) }
 	glibc := program(elfProgram(t, native, "/absent/ld-linux-x86-64.so.2"))
-	mac, err := binary.Append(nil, binary.LittleEndian, [8]uint32{macho.Magic64, uint32(macho.CpuArm64), 0, uint32(macho.TypeExec)})
-	require.NoError(t, err)
 	link := filepath.Join(t.TempDir(), "link")
 	require.NoError(t, os.Symlink("/absent/target", link))
 	unmarked := writeFile(t, "unmarked", "#!/bin/sh\n", 0o600)
@@ -65,17 +63,15 @@ func TestCommandThatCannotStartSaysWhy(t *testing.T) {
 		program("#! /absent/python -I\n"): `interpreter "/absent/python", and that does not exist`,
 		program("#!/usr/bin/env absent"):  "absent",
 		program("#!" + glibc + "\n"):      `and that needs the dynamic loader "/absent/ld-linux`,
-		program(string(mac)):              "built for macOS",
-		program("MZ\x00\x00"):             "built for Windows",
+		program("MZ\x00\x00"):             "exec format error",
 
 		program(elfProgram(t, native, "/absent/ld-musl-x86_64.so.1")): "built for musl",
-		program(elfProgram(t, elf.EM_IA_64, "/absent/ld.so")):         "built for EM_IA_64, the wrong architecture",
 	} {
 		_, err := cli.Command(path).Token(t.Context())
 		requireFailure(t, err, "permanent", says)
 	}
 
-	_, err = cli.Command("absent").Token(t.Context())
+	_, err := cli.Command("absent").Token(t.Context())
 	assert.ErrorIs(t, err, exec.ErrNotFound)
 	_, err = cli.Command("/bin/sh", "a\x00").Token(t.Context())
 	requireFailure(t, err, "permanent", "argument 1 holds a NUL")
@@ -97,4 +93,17 @@ func TestProgramInTheCurrentFolderIsNotRunByName(t *testing.T) {
 	t.Setenv("PATH", ".")
 	_, err := cli.Command("helper").Token(t.Context())
 	requireFailure(t, err, "permanent", "current folder")
+}
+
+func TestProgramRunsInItsFolderAndShowsItsStandardError(t *testing.T) {
+	dir := filepath.Dir(writeFile(t, "helper", "#!/bin/sh\necho enter the code >&2\ncat token\n", 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "token"), []byte("t1"), 0o600))
+	var shown strings.Builder
+	assert.Equal(t, "t1", fetch(t, cli.Program{Path: "./helper", Dir: dir, Stderr: &shown}.Source()).Value)
+	assert.Equal(t, "enter the code\n", shown.String())
+
+	_, err := cli.Program{Path: "./token", Dir: dir}.Source().Token(t.Context())
+	requireFailure(t, err, "permanent", "it is not executable")
+	_, err = cli.Program{Path: "/bin/sh", Dir: "/absent"}.Source().Token(t.Context())
+	requireFailure(t, err, "permanent", "its folder /absent: no such file")
 }

@@ -2,11 +2,14 @@ package google
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/credfresh/credfresh/internal/adc"
+	"github.com/credfresh/credfresh/internal/input"
 )
 
 const cloudPlatform = "https://www.googleapis.com/auth/cloud-platform"
@@ -15,9 +18,11 @@ const cloudPlatform = "https://www.googleapis.com/auth/cloud-platform"
 // Credentials: the file that GOOGLE_APPLICATION_CREDENTIALS names, or else the
 // one that "gcloud auth application-default login" wrote, or else the metadata
 // server.
+//
+// A Config prints without CredentialsJSON through fmt, log/slog and encoding/json.
 type Config struct {
-	// Scopes are the access token's. The default is cloud-platform. A user's
-	// login keeps the scopes that it was given at the time.
+	// Scopes are the access token's. The default is those of an impersonation
+	// file, or else cloud-platform. A user's login keeps the scopes that it was given at the time.
 	Scopes []string
 
 	// CredentialsFile is a file to use instead of the default, and
@@ -25,7 +30,7 @@ type Config struct {
 	// credentials file names addresses to call and may name a program to run,
 	// so never take one from somebody you do not trust.
 	CredentialsFile string
-	CredentialsJSON []byte
+	CredentialsJSON []byte `json:"-"`
 
 	// Impersonate is the email address of a service account to act as.
 	Impersonate string
@@ -42,16 +47,27 @@ type Config struct {
 	// Transport sends the requests for tokens and those of [Credential.Client].
 	// If it is nil, [http.DefaultTransport] does. The metadata server is always
 	// called directly.
-	Transport http.RoundTripper
+	Transport http.RoundTripper `json:"-"`
+
+	// AllowHTTP lets secrets and tokens travel over plain HTTP beyond this machine.
+	AllowHTTP bool
 }
+
+// Format prints c without its secrets, whatever the verb.
+func (c Config) Format(f fmt.State, _ rune) {
+	_, _ = fmt.Fprintf(f, "google.Config{scopes %q, impersonate %q, audience %q}", c.Scopes, c.Impersonate, c.Audience)
+}
+
+// LogValue logs what Format prints.
+func (c Config) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
 
 // accountName matches a service account's email address or unique ID.
 var accountName = regexp.MustCompile(`^([\w.+-]+@[\w.-]+|\d+)$`)
 
-// normalized returns c without stray spaces and quotes, and with its defaults.
+// normalized returns c without stray spaces and quotes.
 func (c Config) normalized() (Config, error) {
-	c.Scopes = strings.FieldsFunc(strings.Join(c.Scopes, " "), func(r rune) bool { return strings.ContainsRune(", \t\r\n\"'", r) })
-	c.Impersonate, c.Audience, c.QuotaProject = adc.Trim(c.Impersonate), adc.Trim(c.Audience), adc.Trim(c.QuotaProject)
+	c.Scopes = input.List(strings.Join(c.Scopes, " "))
+	c.Impersonate, c.Audience, c.QuotaProject = input.Trim(c.Impersonate), input.Trim(c.Audience), input.Trim(c.QuotaProject)
 	switch {
 	case c.CredentialsFile != "" && len(c.CredentialsJSON) > 0:
 		return c, errors.New("set CredentialsFile or CredentialsJSON, not both")
@@ -59,10 +75,20 @@ func (c Config) normalized() (Config, error) {
 		return c, errors.New("set Audience or Scopes, not both: an ID token has no scopes")
 	case c.Impersonate != "" && !accountName.MatchString(c.Impersonate):
 		return c, errors.New("set Impersonate to the email address of one service account")
-	case c.Audience == "" && len(c.Scopes) == 0:
-		c.Scopes = []string{cloudPlatform}
 	}
 	return c, nil
+}
+
+// purpose returns what c asks of file, which is nil for the metadata server.
+func (c Config) purpose(file *adc.File) purpose {
+	switch {
+	case c.Audience != "" || len(c.Scopes) > 0:
+		return purpose{c.Scopes, c.Audience}
+	case file != nil && file.Type == adc.Impersonation && c.Impersonate == "" && len(file.Scopes) > 0:
+		return purpose{scopes: file.Scopes}
+	default:
+		return purpose{scopes: []string{cloudPlatform}}
+	}
 }
 
 // file reads the credentials file, and returns nil if there is none.

@@ -3,9 +3,7 @@ package google
 import (
 	"fmt"
 	"net/http"
-	"strings"
 
-	"github.com/credfresh/credfresh/internal/adc"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -15,8 +13,8 @@ import (
 // key is picked up. A renewal never changes identity: if the file is gone,
 // broken, refused or somebody else's, the Credential warns and goes on with the
 // content that last worked. A user is known by the ID token that comes with
-// each renewal, or else by the file's "account". A login with neither, such as
-// a workforce pool's, cannot be told from another of its kind.
+// each renewal, or else by the file's "account". A workforce pool's user is known
+// by asking the file's "token_info_url".
 type Credential struct {
 	source  *source
 	renewer *tokensource.Renewer[string]
@@ -47,11 +45,15 @@ func (c *Credential) QuotaProject() string { return c.source.login.Load().quotaP
 // request as [tokensource.Transport] describes. A token of another universe,
 // such as a sovereign cloud, is never sent to googleapis.com.
 func (c *Credential) Client() *http.Client {
-	return &http.Client{Transport: &tokensource.Transport{Renewer: c.renewer, Base: universeGuard{c.source}, Authorize: c.authorize}}
+	base := universeGuard{c.source.config.transport(), func() string { return c.source.login.Load().universe }, "give the client option.WithUniverseDomain"}
+	return &http.Client{Transport: &tokensource.Transport{Renewer: c.renewer, Base: base, Authorize: c.authorize, AllowHTTP: c.source.config.AllowHTTP}}
 }
 
 // Close stops renewal as [tokensource.Renewer.Close] does.
 func (c *Credential) Close() error { return c.renewer.Close() }
+
+// Format prints the credential's name, whatever the verb.
+func (c *Credential) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, c.source.String()) }
 
 func (c *Credential) authorize(req *http.Request, token string) {
 	const quotaHeader = "X-Goog-User-Project"
@@ -59,23 +61,4 @@ func (c *Credential) authorize(req *http.Request, token string) {
 	if project := c.QuotaProject(); project != "" && req.Header.Get(quotaHeader) == "" {
 		req.Header.Set(quotaHeader, project)
 	}
-}
-
-// A universeGuard makes the check that Google's clients skip when they are
-// given an HTTP client.
-type universeGuard struct{ source *source }
-
-func (g universeGuard) RoundTrip(req *http.Request) (*http.Response, error) {
-	universe := g.source.login.Load().file.Universe()
-	if universe != adc.DefaultUniverse && strings.HasSuffix(strings.ToLower(req.URL.Hostname()), "."+adc.DefaultUniverse) {
-		if req.Body != nil {
-			_ = req.Body.Close() // nothing was written to it
-		}
-		return nil, tokensource.Permanent(fmt.Errorf("google: the credential is for the universe %s; give the client option.WithUniverseDomain", universe))
-	}
-	return g.source.config.transport().RoundTrip(req)
-}
-
-func (g universeGuard) CloseIdleConnections() {
-	(&http.Client{Transport: g.source.config.transport()}).CloseIdleConnections()
 }

@@ -13,20 +13,20 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"github.com/credfresh/credfresh/internal/adc"
+	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/internal/redact"
-	"github.com/credfresh/credfresh/internal/rewrite"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
 // A fetch gets one token. It builds x/oauth2's token sources anew, so that
 // their caches are empty.
 type fetch struct {
-	config        Config
-	refreshTokens *refreshTokens
-	worked        bool // the source has had a token
+	*source
+	worked   bool   // the source has had a token
+	universe string // which the metadata server states at the first fetch
 
-	user          claims        // set if a user's refresh came with an ID token
-	rewriteWindow time.Duration // set if the failure may be an assertion's file that is being written
+	own  string     // a person's token, before any impersonation
+	user jwt.Claims // set if a user's refresh came with an ID token
 }
 
 // A purpose asks for an ID token if it has an audience, and else for an access token.
@@ -41,7 +41,7 @@ var toImpersonate = purpose{scopes: []string{cloudPlatform}}
 // token gets the token that the Config describes. A nil file stands for the
 // metadata server.
 func (f *fetch) token(ctx context.Context, file *adc.File) (tokensource.Token[string], error) {
-	want := purpose{f.config.Scopes, f.config.Audience}
+	want := f.config.purpose(file)
 	if f.config.Impersonate == "" {
 		return f.from(ctx, file, want)
 	}
@@ -49,8 +49,8 @@ func (f *fetch) token(ctx context.Context, file *adc.File) (tokensource.Token[st
 	if err != nil {
 		return caller, err
 	}
-	url := "https://iamcredentials." + file.Universe() + "/v1/projects/-/serviceAccounts/" + f.config.Impersonate + accessMethod
-	return f.impersonate(ctx, caller.Value, url, nil, want)
+	url := "https://iamcredentials." + f.universe + "/v1/projects/-/serviceAccounts/" + f.config.Impersonate + accessMethod
+	return f.impersonate(ctx, caller.Value, delegation{url: url}, want)
 }
 
 func (f *fetch) from(ctx context.Context, file *adc.File, want purpose) (caller tokensource.Token[string], err error) {
@@ -59,50 +59,56 @@ func (f *fetch) from(ctx context.Context, file *adc.File, want purpose) (caller 
 		return f.fromMetadata(ctx, want)
 	case file.Type == adc.Impersonation:
 		caller, err = f.from(ctx, file.Source, toImpersonate)
-	case impersonates(file) && want.audience != "":
-		caller, err = f.redeem(ctx, file, file.With("service_account_impersonation_url", ""), toImpersonate)
-	case file.Type == adc.User || file.Type == adc.WorkforceUser:
-		return f.redeem(ctx, file, file.With("refresh_token", f.refreshTokens.latest(file)), want)
+	case impersonates(file):
+		caller, err = f.federate(ctx, file, toImpersonate)
+	case file.Type == adc.Federation && want.audience == "":
+		return f.federate(ctx, file, want)
 	default:
-		return f.redeem(ctx, file, file.JSON, want)
+		return f.redeem(ctx, file, want)
 	}
 	if err != nil {
 		return caller, err
 	}
-	return f.impersonate(ctx, caller.Value, file.ImpersonationURL, file.Delegates, want)
+	return f.impersonate(ctx, caller.Value, delegation{file.ImpersonationURL, file.Delegates, file.Impersonated.Lifetime}, want)
 }
 
 func impersonates(file *adc.File) bool {
 	return file.Type == adc.Impersonation || file.Type == adc.Federation && file.ImpersonationURL != ""
 }
 
-// redeem has x/oauth2 trade the grant in data, which stands for file, for a token.
-func (f *fetch) redeem(ctx context.Context, file *adc.File, data []byte, want purpose) (tokensource.Token[string], error) {
-	r := &recorder{ctx: ctx, base: f.config.transport(), file: file}
-	src, err := tokenSource(context.WithValue(ctx, oauth2.HTTPClient, r.client()), file, data, want)
+func isPerson(file *adc.File) bool { return file.Type == adc.User || file.Type == adc.WorkforceUser }
+
+// redeem has x/oauth2 trade a key or a person's login for a token.
+func (f *fetch) redeem(ctx context.Context, file *adc.File, want purpose) (tokensource.Token[string], error) {
+	data := file.JSON
+	if isPerson(file) {
+		data = file.With("refresh_token", f.refreshTokens.latest(file))
+	}
+	r := &recorder{ctx: ctx, fetch: f}
+	src, err := tokenSource(r.context(), file, data, want)
 	if err != nil {
 		return tokensource.Token[string]{}, tokensource.Permanent(err)
 	}
-	got, err := src.Token()
-	f.refreshTokens.rotate(file, r.reply.RefreshToken) // whatever else went wrong, the old one is spent
-	if err != nil {
-		err = r.failure(err)
-		if f.worked && tokensource.IsFatal(err) && file.AssertionSource.File != "" && (r.resp == nil || r.form.Has("subject_token")) {
-			f.rewriteWindow = rewrite.TokenFile
-		}
-		return tokensource.Token[string]{}, err
-	}
-	if file.Type == adc.User {
-		f.user = claimsOf(r.reply.IDToken)
+	token, err := r.token(src, file)
+	if r.reply != nil && isPerson(file) {
+		f.refreshTokens.rotate(file, r.reply.Field("refresh_token")) // whatever else went wrong, the old one is spent
+		f.own, f.user = token.Value, jwt.Read(r.reply.Field("id_token"))
 	}
 	if want.audience != "" {
-		got.Expiry = time.Time{} // the Renewer reads a JWT's own, and allows for a wrong clock
+		token.Expiry = time.Time{} // the Renewer reads a JWT's own, and allows for a wrong clock
 	}
-	return r.token(got.AccessToken, got.Expiry)
+	return token, err
 }
 
 // tokenSource does no I/O.
 func tokenSource(ctx context.Context, file *adc.File, data []byte, want purpose) (oauth2.TokenSource, error) {
+	if want.audience == "" && file.Type == adc.Key && file.Universe() != adc.DefaultUniverse {
+		src, err := google.JWTAccessTokenSourceWithScope(data, want.scopes...) // such a universe has no endpoint for keys
+		if err != nil {
+			return nil, unusableFile(file, err)
+		}
+		return src, nil
+	}
 	if want.audience == "" {
 		credentials, err := google.CredentialsFromJSON(ctx, data, want.scopes...) //nolint:staticcheck // the type has been checked, and x/oauth2 v0.34.0 has no other way
 		if err != nil {
@@ -123,13 +129,16 @@ func tokenSource(ctx context.Context, file *adc.File, data []byte, want purpose)
 
 // checkFile finds what is wrong with file before any request is made.
 func checkFile(file *adc.File, config Config) error {
-	want := purpose{config.Scopes, config.Audience}
+	want := config.purpose(file)
 	if config.Impersonate != "" || impersonates(file) {
 		want = toImpersonate
 	}
 	_, err := tokenSource(context.Background(), file, file.JSON, want)
 	return err
 }
+
+// maxQuote is how many bytes of another's text an error repeats.
+const maxQuote = 400
 
 // unusableFile quotes only the first line of x/oauth2's error, since a
 // program's whole output may follow.
@@ -139,7 +148,7 @@ func unusableFile(file *adc.File, err error) error {
 		reason = err.Error()
 	}
 	reason, _, _ = strings.Cut(reason, "; parse error") // what follows is a dump of ASN.1
-	return errors.New("cannot use " + file.Name + ": " + redact.FirstLine(reason, maxQuote, file.RefreshToken, file.PrivateKey))
+	return errors.New("cannot use " + file.Name + ": " + redact.FirstLine(reason, maxQuote, file.RefreshToken, file.PrivateKey, file.ClientSecret))
 }
 
 // refreshTokens remembers the refresh token that an issuer gave in place of a

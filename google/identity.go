@@ -2,13 +2,16 @@ package google
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"path"
 	"strings"
 
 	"github.com/credfresh/credfresh/internal/adc"
+	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -37,8 +40,8 @@ func identityOf(file *adc.File) identity {
 }
 
 // withUser adds what the issuer said of a user.
-func (id identity) withUser(user claims) identity {
-	if id.kind != adc.User {
+func (id identity) withUser(user jwt.Claims) identity {
+	if id.kind != adc.User && id.kind != adc.WorkforceUser {
 		return id
 	}
 	return identity{id.kind, user.Email, user.Subject}.or(id)
@@ -63,21 +66,27 @@ func (id identity) admit(next identity, file *adc.File) error {
 }
 
 func (id identity) String() string {
+	if id.kind == adc.WorkforceUser {
+		id.name = cmp.Or(id.subject, id.name) // its audience is the whole pool's
+	}
 	return redact.FirstLine(cmp.Or(id.name, strings.TrimSpace(id.kind+" "+id.subject)), maxQuote)
 }
 
-// claims are those that we read from a JWT.
-type claims struct {
-	Subject string  `json:"sub"`
-	Email   string  `json:"email"`
-	Expiry  float64 `json:"exp"`
-}
-
-// claimsOf checks no signature, and returns no claims for what is not a JWT.
-func claimsOf(token string) (c claims) {
-	if parts := strings.SplitN(token, ".", 3); len(parts) == 3 {
-		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		_ = json.Unmarshal(payload, &c)
+// workforceUser asks whose token is, which came from a workforce user's file.
+func (f *fetch) workforceUser(ctx context.Context, file *adc.File, token string) (string, error) {
+	form := url.Values{"token": {token}, "token_type_hint": {"urn:ietf:params:oauth:token-type:access_token"}}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, file.TokenInfoURL, strings.NewReader(form.Encode()))
+	if err != nil {
+		return "", tokensource.Permanent(errors.New(`its "token_info_url" is not a URL`))
 	}
-	return c
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	req.SetBasicAuth(file.ClientID, file.ClientSecret)
+	reply, err := f.send(req)
+	if err != nil {
+		return "", err
+	}
+	if user := reply.Field("username"); reply.OK() && user != "" {
+		return user, nil
+	}
+	return "", reply.Unusable("no username")
 }

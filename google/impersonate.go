@@ -2,12 +2,16 @@ package google
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/date"
+	"github.com/credfresh/credfresh/internal/issuer"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -25,21 +29,43 @@ type impersonationRequest struct {
 	IncludeEmail bool     `json:"includeEmail,omitempty"` // IAP needs it
 }
 
-// impersonate trades the token caller for one of the service account at url.
-func (f *fetch) impersonate(ctx context.Context, caller, url string, delegates []string, want purpose) (tokensource.Token[string], error) {
-	request := impersonationRequest{Delegates: delegates, Lifetime: "3600s", Scopes: want.scopes}
+// A delegation is a request to act as a service account.
+type delegation struct {
+	url       string // of the account's accessMethod
+	delegates []string
+	lifetime  int // in seconds; by default an hour
+}
+
+// impersonate trades the token caller for one of a service account.
+func (f *fetch) impersonate(ctx context.Context, caller string, d delegation, want purpose) (tokensource.Token[string], error) {
+	request, field := impersonationRequest{Delegates: d.delegates, Lifetime: fmt.Sprint(cmp.Or(d.lifetime, 3600), "s"), Scopes: want.scopes}, "accessToken"
 	if want.audience != "" {
-		request = impersonationRequest{Delegates: delegates, Audience: want.audience, IncludeEmail: true}
-		url = strings.TrimSuffix(url, accessMethod) + idMethod
+		request, field = impersonationRequest{Delegates: d.delegates, Audience: want.audience, IncludeEmail: true}, "token"
+		d.url = strings.TrimSuffix(d.url, accessMethod) + idMethod
 	}
 	body, _ := json.Marshal(request) // it cannot fail
-	r := &recorder{ctx: ctx, base: f.config.transport()}
-	header := http.Header{"Authorization": {"Bearer " + caller}, "Content-Type": {"application/json"}}
-	if err := r.send(http.MethodPost, url, header, bytes.NewReader(body)); err != nil {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url, bytes.NewReader(body))
+	if err != nil {
+		return tokensource.Token[string]{}, tokensource.Permanent(err)
+	}
+	req.Header = http.Header{"Authorization": {"Bearer " + caller}, "Content-Type": {"application/json"}}
+	reply, err := f.send(req)
+	if err != nil {
 		return tokensource.Token[string]{}, err
 	}
-	if want.audience != "" {
-		return r.token(r.reply.IAMIDToken, time.Time{})
+	return granted(reply, reply.Field(field), expiryIn(reply))
+}
+
+// expiryIn returns the expiry that the IAM Credentials API states, if it does.
+func expiryIn(reply *issuer.Reply) time.Time {
+	stated, err := date.Parse(reply.Field("expireTime"))
+	if err != nil {
+		return time.Time{}
 	}
-	return r.token(r.reply.IAMAccessToken, time.Time{})
+	// That is by Google's clock, and so is the Date, which is rounded down.
+	expiry := date.Next(stated.In(time.UTC), time.Now())
+	if sent, err := http.ParseTime(reply.Header.Get("Date")); err == nil {
+		return time.Now().Add(expiry.Sub(sent) - time.Second)
+	}
+	return expiry
 }

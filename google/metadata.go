@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 
 	"github.com/credfresh/credfresh/internal/adc"
 	"github.com/credfresh/credfresh/internal/date"
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/issuer"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -31,30 +34,63 @@ var hasMetadataServer = func(ctx context.Context) bool {
 	return metadata.NewClient(&http.Client{Transport: metadataTransport}).OnGCEWithContext(ctx)
 }
 
-// fromMetadata makes the request itself, since the metadata package would retry
+// askMetadata makes the request itself, since the metadata package would retry
 // beneath the Renewer and follow a redirect.
-func (f *fetch) fromMetadata(ctx context.Context, want purpose) (tokensource.Token[string], error) {
+func askMetadata(ctx context.Context, path string) (*issuer.Reply, error) {
+	host := cmp.Or(input.Trim(os.Getenv("GCE_METADATA_HOST")), "169.254.169.254")
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+host+"/computeMetadata/v1/"+path, nil)
+	if err != nil {
+		return nil, tokensource.Permanent(err)
+	}
+	req.Header.Set("Metadata-Flavor", "Google")
+	return issuer.Client{HTTP: &http.Client{Transport: metadataTransport}, AllowHTTP: true, Name: host}.Do(req)
+}
+
+func (f *fetch) fromMetadata(ctx context.Context, want purpose) (token tokensource.Token[string], err error) {
 	path, query := "token", url.Values{"scopes": {strings.Join(want.scopes, ",")}}
 	if want.audience != "" {
 		path, query = "identity", url.Values{"audience": {want.audience}, "format": {"full"}}
 	}
-	host := cmp.Or(adc.Trim(os.Getenv("GCE_METADATA_HOST")), "169.254.169.254")
-	address := "http://" + host + "/computeMetadata/v1/instance/service-accounts/default/" + path + "?" + query.Encode()
-
-	r, asked := &recorder{ctx: ctx, base: metadataTransport}, time.Now()
-	if err := r.send(http.MethodGet, address, http.Header{"Metadata-Flavor": {"Google"}}, nil); err != nil {
-		if f.worked && r.resp != nil && r.resp.StatusCode == http.StatusNotFound {
-			err = r.refusal() // a running machine keeps its account, but GKE's server can mislay it
-		}
-		return tokensource.Token[string]{}, err
+	asked := time.Now()
+	reply, err := askMetadata(ctx, "instance/service-accounts/default/"+path+"?"+query.Encode())
+	if err != nil {
+		return token, err
 	}
-	value, expiry := r.reply.AccessToken, time.Time{}
+	if reply.Status == http.StatusNotFound && reply.Header.Get("Metadata-Flavor") == "Google" {
+		failure := reply.Failure()
+		failure.Reason = "this machine has no service account"
+		if f.worked { // a running machine keeps its account, but GKE's server can mislay it
+			return token, failure
+		}
+		return token, failure.Mark(issuer.Machine, "")
+	}
+	value, expiry := reply.Field("access_token"), time.Time{}
 	if want.audience != "" {
-		value = strings.TrimSpace(string(r.body))
-	} else if lifetime, _ := date.Lifetime(r.reply.ExpiresIn.String(), asked); lifetime > 0 { // any other is unknown
+		value = string(reply.Body)
+	} else if lifetime, _ := date.Lifetime(reply.Field("expires_in"), asked); lifetime > 0 { // any other is unknown
 		expiry = asked.Add(lifetime)
 	}
-	token, err := r.token(value, expiry)
+	if token, err = granted(reply, value, expiry); err == nil && !f.worked {
+		f.universe, err = machineUniverse(ctx)
+	}
 	token.Hint = "check that this machine's service account is enabled"
 	return token, err
+}
+
+var domainName = regexp.MustCompile(`^[a-z\d-]+(?:\.[a-z\d-]+)+$`)
+
+// machineUniverse returns the domain of the cloud that this machine is in. In
+// Google's public cloud, and in emulators, the server may not know the question.
+func machineUniverse(ctx context.Context) (string, error) {
+	reply, err := askMetadata(ctx, "universe/universe-domain")
+	switch {
+	case err != nil:
+		return "", err
+	case reply.OK() && domainName.Match(reply.Body):
+		return string(reply.Body), nil
+	case reply.Status == http.StatusTooManyRequests, reply.Status >= http.StatusInternalServerError && reply.Status != http.StatusNotImplemented:
+		return "", reply.Unusable("no universe")
+	default:
+		return adc.DefaultUniverse, nil
+	}
 }

@@ -3,125 +3,93 @@ package google
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
-	"net/url"
+	"net/netip"
 	"strings"
 	"time"
 
+	"golang.org/x/oauth2"
+
 	"github.com/credfresh/credfresh/internal/adc"
-	"github.com/credfresh/credfresh/internal/date"
-	"github.com/credfresh/credfresh/internal/peek"
+	"github.com/credfresh/credfresh/internal/issuer"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-const maxReply = 1 << 20 // as in x/oauth2
+// send makes a request to an issuer, and returns the reply whatever its status.
+func (f *fetch) send(req *http.Request) (*issuer.Reply, error) {
+	base := universeGuard{f.config.transport(), func() string { return f.universe }, "the credentials file must name that universe's addresses"}
+	return issuer.Client{
+		HTTP:      &http.Client{Transport: base},
+		AllowHTTP: f.config.AllowHTTP || isMetadataService(req.URL.Hostname()),
+		Name:      req.URL.Host,
+	}.Do(req)
+}
 
-// A recorder sends the requests for one token and keeps the last exchange.
+// isMetadataService reports whether host is a cloud's service for the machine
+// itself, where a federation may get its assertion. Those speak only plain HTTP.
+func isMetadataService(host string) bool {
+	address, _ := netip.ParseAddr(host) // a name gives the zero value
+	return address.IsLinkLocalUnicast() || host == "fd00:ec2::254" || host == "metadata.google.internal"
+}
+
+// A recorder sends x/oauth2's requests for one token and keeps the last exchange.
 // x/oauth2 turns most failures into text, with the reply in it, and sends some
 // requests without their context.
 type recorder struct {
-	ctx  context.Context
-	base http.RoundTripper
-	file *adc.File // that x/oauth2 is working from, if it is
+	ctx   context.Context
+	fetch *fetch
 
-	secrets []string // of every request
-	exchange
+	request *http.Request // nil until there has been one
+	reply   *issuer.Reply
+	err     error // why no whole reply came
 }
 
-// An exchange is one request and what came of it.
-type exchange struct {
-	host  string
-	form  url.Values
-	err   error          // why no whole reply came
-	resp  *http.Response // its body has been read
-	body  []byte
-	reply reply
-}
-
-// A reply has the fields that Google's issuers send.
-type reply struct {
-	AccessToken  string      `json:"access_token"`
-	ExpiresIn    json.Number `json:"expires_in"`
-	RefreshToken string      `json:"refresh_token"`
-	IDToken      string      `json:"id_token"`
-
-	IAMAccessToken string `json:"accessToken"`
-	IAMIDToken     string `json:"token"`
-	ExpireTime     string `json:"expireTime"`
-
-	Error       json.RawMessage `json:"error"` // OAuth's code, or an API's object
-	Description string          `json:"error_description"`
-}
-
-func (r *recorder) client() *http.Client {
-	return &http.Client{Transport: r, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
-		// Only a bare GET of an assertion is sure to carry no secret.
-		if first := via[0]; first.Method != http.MethodGet || len(first.Header) > 0 || first.URL.RawQuery != "" || first.URL.User != nil || len(via) >= 10 {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
-}
-
-// send makes a request of our own, and returns nil if the reply is a success.
-func (r *recorder) send(method, address string, header http.Header, body io.Reader) error {
-	req, err := http.NewRequestWithContext(r.ctx, method, address, body)
-	if err != nil {
-		return tokensource.Permanent(err)
-	}
-	req.Header = header
-	resp, err := r.client().Do(req)
-	if err == nil {
-		_ = resp.Body.Close() // it is in memory
-	}
-	if err != nil || resp.StatusCode/100 != 2 {
-		return r.failure(err)
-	}
-	return nil
+// context returns the context that makes x/oauth2 send through r.
+func (r *recorder) context() context.Context {
+	return context.WithValue(r.ctx, oauth2.HTTPClient, &http.Client{Transport: r})
 }
 
 func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
-	r.exchange = exchange{host: req.URL.Host, form: peek.Form(req)}
-	for _, name := range []string{"assertion", "client_secret", "refresh_token", "subject_token"} {
-		r.secrets = append(r.secrets, r.form.Get(name))
+	r.request = req
+	if r.reply, r.err = r.fetch.send(req.WithContext(r.ctx)); r.err != nil {
+		return nil, r.err
 	}
-	for name := range req.Header {
-		if value := req.Header.Get(name); name != "Content-Type" {
-			r.secrets = append(r.secrets, value, value[strings.LastIndex(value, " ")+1:])
-		}
+	if !r.reply.OK() {
+		return nil, r.reply.Failure()
 	}
-
-	resp, err := r.base.RoundTrip(req.WithContext(r.ctx))
-	if err == nil {
-		defer resp.Body.Close()
-		r.body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
-	}
-	if err == nil && len(r.body) > maxReply {
-		err = errors.New("the reply is larger than 1 MiB")
-	}
-	if r.err = err; err != nil {
-		return nil, err
-	}
-	_ = json.Unmarshal(r.body, &r.reply) // a field that does not fit stays empty
-	r.secrets = append(r.secrets, r.reply.AccessToken, r.reply.RefreshToken, r.reply.IDToken, r.reply.IAMAccessToken, r.reply.IAMIDToken)
-	r.resp = &http.Response{StatusCode: resp.StatusCode, Status: resp.Status, Header: resp.Header, Body: io.NopCloser(bytes.NewReader(r.body)), Request: req}
-	return r.resp, nil
+	return &http.Response{StatusCode: r.reply.Status, Header: r.reply.Header, Body: io.NopCloser(bytes.NewReader(r.reply.Body)), Request: req}, nil
 }
 
-// token makes a Token of what the last reply granted.
-func (r *recorder) token(value string, expiry time.Time) (tokensource.Token[string], error) {
-	if value == "" || strings.ContainsFunc(value, func(c rune) bool { return c <= ' ' || c > '~' || c == '<' }) {
-		return tokensource.Token[string]{}, r.failure(nil)
+// token gets a token from src, which sends through r and stands for file.
+func (r *recorder) token(src oauth2.TokenSource, file *adc.File) (tokensource.Token[string], error) {
+	got, err := src.Token()
+	switch {
+	case err == nil && r.request == nil: // a key has signed its own
+		return tokensource.Token[string]{Value: got.AccessToken, Expiry: got.Expiry}, nil
+	case err == nil:
+		return granted(r.reply, got.AccessToken, got.Expiry)
+	case r.err != nil:
+		err = r.err
+	case r.request == nil && r.ctx.Err() != nil:
+		err = r.ctx.Err()
+	case r.request == nil:
+		err = tokensource.Permanent(unusableFile(file, err))
+	case isPerson(file) && r.reply.Failure().SaidNo():
+		// gcloud writes the client into the file too, so a new login mends any "no".
+		err = &tokensource.ExpiredTokenError{Err: r.reply.Failure(), Hint: loginHint}
+	default:
+		err = r.reply.Unusable(noToken)
 	}
-	if stated, err := date.Parse(r.reply.ExpireTime); err == nil {
-		// That is by Google's clock, and so is the Date, which is rounded down.
-		expiry = date.Next(stated.In(time.UTC), time.Now())
-		if sent, err := http.ParseTime(r.resp.Header.Get("Date")); err == nil {
-			expiry = time.Now().Add(expiry.Sub(sent) - time.Second)
-		}
+	return tokensource.Token[string]{}, err
+}
+
+const noToken = "no usable token"
+
+// granted makes a Token of the value in reply.
+func granted(reply *issuer.Reply, value string, expiry time.Time) (tokensource.Token[string], error) {
+	if !reply.OK() || value == "" || strings.ContainsFunc(value, func(c rune) bool { return c <= ' ' || c > '~' || c == '<' }) {
+		return tokensource.Token[string]{}, reply.Unusable(noToken)
 	}
 	return tokensource.Token[string]{Value: value, Expiry: expiry}, nil
 }

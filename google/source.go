@@ -6,14 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/credfresh/credfresh/internal/adc"
-	"github.com/credfresh/credfresh/internal/rewrite"
+	"github.com/credfresh/credfresh/internal/workload"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-const loginHint = `run "gcloud auth application-default login"`
+const (
+	loginHint     = `run "gcloud auth application-default login"`
+	assertionHint = "log in again to the identity provider that the credentials file names"
+)
 
 // A source chooses the credentials for each fetch, and keeps to one identity.
 type source struct {
@@ -24,13 +26,14 @@ type source struct {
 	login         atomic.Pointer[login]
 	lastWarning   atomic.Pointer[string]
 	refreshTokens refreshTokens
-	retrier       rewrite.Retrier[string] // for a federation's assertion
+	federations   federations
 }
 
 // A login is the credentials in use.
 type login struct {
 	file         *adc.File // nil for the metadata server
 	quotaProject string
+	universe     string
 	identity     identity // zero until a fetch has worked
 }
 
@@ -48,7 +51,8 @@ func newSource(config Config) (*source, error) {
 	}
 	config.CredentialsJSON = nil // the caller's, to reuse or wipe
 	s := &source{config: config}
-	s.use(file, identity{})
+	s.federations.exchanger.Hint, s.federations.files = assertionHint, map[assertionFile]workload.Assertion{}
+	s.use(file, file.Universe(), identity{})
 	return s, nil
 }
 
@@ -59,8 +63,8 @@ func (s *source) String() string {
 	return "google"
 }
 
-func (s *source) use(file *adc.File, id identity) {
-	s.login.Store(&login{file, s.config.quotaProject(file), id})
+func (s *source) use(file *adc.File, universe string, id identity) {
+	s.login.Store(&login{file, s.config.quotaProject(file), universe, id})
 }
 
 func (s *source) Token(ctx context.Context) (tokensource.Token[string], error) {
@@ -71,7 +75,7 @@ func (s *source) Token(ctx context.Context) (tokensource.Token[string], error) {
 		if err != nil {
 			return none, err
 		}
-		s.use(file, identity{})
+		s.use(file, file.Universe(), identity{})
 		return s.fetchAs(ctx, file, identity{})
 	}
 
@@ -129,20 +133,26 @@ func (s *source) fetchAs(ctx context.Context, file *adc.File, pinned identity) (
 	if err := pinned.admit(id, file); err != nil {
 		return none, err
 	}
-	f := &fetch{config: s.config, refreshTokens: &s.refreshTokens, worked: pinned != identity{}}
-	token, err := s.retrier.Do(ctx, func(ctx context.Context) (tokensource.Token[string], time.Duration, error) {
-		f.rewriteWindow = 0
-		token, err := f.token(ctx, file)
-		return token, f.rewriteWindow, err
-	})
+	held := s.login.Load()
+	f := &fetch{source: s, worked: pinned != identity{}, universe: held.universe}
+	if file != nil {
+		f.universe = file.Universe()
+	}
+	token, err := f.token(ctx, file)
 	if err != nil {
 		return none, err
+	}
+	if id.kind == adc.WorkforceUser && file.TokenInfoURL != "" && (file != held.file || pinned.subject == "") {
+		// With nobody to compare to, a failure only leaves the question for the next renewal.
+		if f.user.Subject, err = f.workforceUser(ctx, file, f.own); err != nil && pinned.subject != "" {
+			return none, fmt.Errorf("asking whose login %s is: %w", file.Name, err)
+		}
 	}
 	id = id.withUser(f.user)
 	if err := pinned.admit(id, file); err != nil {
 		return none, err
 	}
-	s.use(file, id.or(pinned))
+	s.use(file, f.universe, id.or(pinned))
 	return token, nil
 }
 

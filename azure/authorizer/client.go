@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-azure-sdk/sdk/odata"
 	"golang.org/x/oauth2"
 
+	"github.com/credfresh/credfresh/azure"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -21,9 +22,7 @@ import (
 // also adds middleware for what an authorizer alone cannot do:
 //
 //   - A request whose token is refused is replayed with new tokens, as
-//     [tokensource.Call.Report] describes. A response is judged as by
-//     [azure.Credential.Policy], on what comes of the first 16 KiB of its body
-//     within a second. A claims challenge is not answered, and counts as any 401.
+//     [tokensource.Call.Report] describes. A response is judged by [azure.Refusal].
 //   - The errors of c's Execute and of its pollers keep their types, where the SDK
 //     would keep only their text. A generated method whose name ends in ThenPoll
 //     still flattens them.
@@ -116,7 +115,11 @@ func (h *hooks) afterResponse(req *http.Request, resp *http.Response) (*http.Res
 		return resp, nil
 	}
 	for ctx := req.Context(); ; {
-		again, err := e.call.Report(ctx, refusalIn(resp))
+		var refusal error
+		if redirected := resp.Request != nil && resp.Request.Response != nil; !redirected { // or the request itself was accepted
+			refusal = azure.Refusal(resp)
+		}
+		again, err := e.call.Report(ctx, refusal)
 		if again { // a refusal does not say which token it is about
 			err = h.replaceAuxiliary(ctx, e.auxiliary)
 		}

@@ -24,15 +24,9 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-const (
-	// The SDK's retries cannot be switched off, and must not be cut short. They
-	// pause four times, for as long as Retry-After asks.
-	fetchTimeout = 5 * time.Minute
-
-	// managedRetryBudget outlasts the 70 seconds for which a managed identity's
-	// endpoint says 410 while it is updated. The SDK does not retry that.
-	managedRetryBudget = 110 * time.Second
-)
+// The SDK's retries cannot be switched off, and must not be cut short. They pause
+// four times, for as long as Retry-After asks.
+const fetchTimeout = 5 * time.Minute
 
 // A wrapped authorizer knows its own scope, so these only tell its two methods apart.
 const (
@@ -68,11 +62,12 @@ func Wrap(inner auth.Authorizer, options ...tokensource.Option) (*Authorizer, er
 		tokensource.WithName("azure " + strings.TrimPrefix(strings.TrimPrefix(fmt.Sprintf("%T", inner), "*"), "auth.")),
 		tokensource.WithFetchTimeout(fetchTimeout),
 	}
+	wrap := azure.Wrap
 	if _, managed := inner.(*auth.ManagedIdentityAuthorizer); managed {
-		defaults = append(defaults, tokensource.WithRetryBudget(managedRetryBudget))
+		wrap = azure.WrapManagedIdentity
 	}
 	return &Authorizer{
-		cred:      azure.Wrap(credential{inner}, slices.Concat(defaults, options)...),
+		cred:      wrap(credential{inner}, slices.Concat(defaults, options)...),
 		ownsCred:  true,
 		primary:   policy.TokenRequestOptions{Scopes: []string{primaryScope}},
 		auxiliary: []policy.TokenRequestOptions{{Scopes: []string{auxiliaryScope}}},

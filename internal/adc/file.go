@@ -6,12 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"golang.org/x/oauth2/google/externalaccount"
+
+	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/issuer"
 )
 
 // The types of credentials file.
@@ -49,9 +50,21 @@ type File struct {
 	TokenURL         string   `json:"token_url"`
 	ImpersonationURL string   `json:"service_account_impersonation_url"`
 	Delegates        []string `json:"delegates"`
-	AssertionSource  struct {
-		File string `json:"file"`
+	Scopes           []string `json:"scopes"` // of an Impersonation
+	ClientID         string   `json:"client_id"`
+	ClientSecret     string   `json:"client_secret"`
+	TokenInfoURL     string   `json:"token_info_url"`
+
+	// These are a Federation's.
+	AssertionType   string `json:"subject_token_type"`
+	UserProject     string `json:"workforce_pool_user_project"`
+	AssertionSource struct {
+		externalaccount.CredentialSource
+		Certificate json.RawMessage `json:"certificate"`
 	} `json:"credential_source"`
+	Impersonated struct {
+		Lifetime int `json:"token_lifetime_seconds"`
+	} `json:"service_account_impersonation"`
 
 	SourceJSON json.RawMessage `json:"source_credentials"`
 	Source     *File           `json:"-"` // of an Impersonation
@@ -62,8 +75,7 @@ func Parse(data []byte, name string) (*File, error) {
 	if len(data) > maxSize {
 		return nil, fmt.Errorf("%s is larger than 1 MiB", name)
 	}
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad bytes are replaced, not refused
-	return parse(bytes.Clone(data), name, maxDepth)
+	return parse([]byte(input.Text(data)), name, maxDepth)
 }
 
 func parse(data []byte, name string, depth int) (*File, error) {
@@ -113,7 +125,7 @@ func (f *File) check() error {
 		}
 	}
 	for _, field := range []field{{"token_uri", f.TokenURI}, {"token_url", f.TokenURL}, impersonation} {
-		if u, err := url.Parse(field.value); field.value != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
+		if _, err := issuer.ParseURL(field.value); field.value != "" && err != nil {
 			return fmt.Errorf("%s has a %q that is not an http or https URL", f.Name, field.name)
 		}
 	}
@@ -157,9 +169,9 @@ func (f *File) Universe() string {
 // QuotaProject returns the quota project that the environment or else f
 // names. f may be nil.
 func (f *File) QuotaProject() string {
-	fromEnv := Trim(os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"))
+	fromEnv := input.Trim(os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"))
 	if f == nil {
 		return fromEnv
 	}
-	return cmp.Or(fromEnv, Trim(f.QuotaProjectID))
+	return cmp.Or(fromEnv, input.Trim(f.QuotaProjectID))
 }

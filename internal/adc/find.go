@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/internal/redact"
 )
 
@@ -21,14 +22,14 @@ const Variable = "GOOGLE_APPLICATION_CREDENTIALS"
 // Find reads the file that [Variable] names, or else gcloud's. If there is
 // neither, it returns nil and no error.
 func Find() (*File, error) {
-	if path := os.Getenv(Variable); Trim(path) != "" {
+	if path := os.Getenv(Variable); input.Trim(path) != "" {
 		file, err := Read(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", Variable, err)
 		}
 		return file, nil
 	}
-	for _, dir := range []string{Trim(os.Getenv("CLOUDSDK_CONFIG")), gcloudDir()} {
+	for _, dir := range []string{input.Trim(os.Getenv("CLOUDSDK_CONFIG")), gcloudDir()} {
 		path := filepath.Join(dir, "application_default_credentials.json")
 		// Docker leaves a folder where it was asked to mount a missing file.
 		if info, err := os.Stat(path); dir != "" && err == nil && !info.IsDir() {
@@ -54,13 +55,10 @@ func gcloudDir() string {
 	return filepath.Join(parent, dir)
 }
 
-// Trim drops the space around a value, and the quotes that some env files keep.
-func Trim(value string) string { return strings.Trim(value, " \t\r\n\"'") }
-
 // Read reads the credentials file at path.
 func Read(path string) (*File, error) {
 	const longestName = 255
-	if path = Trim(path); strings.HasPrefix(path, "{") || len(filepath.Base(path)) > longestName {
+	if path = input.Trim(path); strings.HasPrefix(path, "{") || len(filepath.Base(path)) > longestName {
 		return nil, errors.New("want the path of a credentials file, and not its content")
 	}
 	path, err := filepath.Abs(path) // so that it can be read again from another folder

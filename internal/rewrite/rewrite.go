@@ -12,9 +12,6 @@ import (
 )
 
 const (
-	// TokenFile is how late a platform may be with a workload's token, as after a pause.
-	TokenFile = 20 * time.Second
-
 	// The pauses between attempts double from the one to the other.
 	shortestPause = 500 * time.Millisecond
 	longestPause  = 4 * time.Second
