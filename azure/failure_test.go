@@ -84,7 +84,7 @@ func TestEntrasErrorsAreSortedByStatusAndThenByCode(t *testing.T) {
 				w.Issuer.Fail(fakecloud.Failure{Status: tc.status, Error: tc.oauth, AADSTS: tc.aadsts, Description: "Because.\r\n"})
 				_, err := cred.GetToken(w.Context(), armRequest)
 				require.Equal(w, tc.want, kindOf(err), err)
-				assert.ErrorContains(w, err, fmt.Sprintf("%s: AADSTS%d: Because.", tc.oauth, tc.aadsts))
+				assert.ErrorContains(w, err, fmt.Sprintf("%s (AADSTS%d: Because.)", tc.oauth, tc.aadsts))
 				assert.NotContains(w, err.Error(), "\n")
 				assert.Equal(w, tc.want == "transient" && tc.aadsts != 50196, len(w.Issuer.Requests()) > 1, "only what is transient is retried")
 

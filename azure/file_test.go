@@ -85,7 +85,7 @@ func TestAHalfWrittenTokenIsNotTheEnd(t *testing.T) {
 	})
 }
 
-func TestAStaleTokenFileEndsTheLoginOnlyIfNothingRewritesIt(t *testing.T) {
+func TestAStaleTokenFileEndsTheLoginUntilItIsRewritten(t *testing.T) {
 	inWorld(t, func(w *world) {
 		config := w.config()
 		config.OIDCTokenFile = writeFile(w, w.Issuer.Assertion(time.Minute))
@@ -95,9 +95,9 @@ func TestAStaleTokenFileEndsTheLoginOnlyIfNothingRewritesIt(t *testing.T) {
 		_, err := w.login(config).GetToken(w.Context(), armRequest)
 		assert.True(w, tokensource.NeedsLogin(err), err)
 		_, err = workload.GetToken(w.Context(), armRequest)
-		require.True(w, tokensource.IsOutage(err), err)
+		require.True(w, tokensource.NeedsLogin(err), err)
 		assert.ErrorContains(w, err, "AADSTS700024")
-		assert.ErrorContains(w, err, "waiting for a new token")
+		assert.ErrorContains(w, err, "have a new token written to "+path)
 
 		w.rewrite(path, w.Issuer.Assertion(time.Hour))
 		time.Sleep(time.Minute)

@@ -110,7 +110,7 @@ func TestAzUsageErrorNeverAsksForALogin(t *testing.T) {
 func TestErrorObjectOnStdoutIsSortedButNotQuoted(t *testing.T) {
 	for code, class := range map[string]string{"invalid_grant": "ended", "invalid_scope": "permanent", "temporarily_unavailable": "transient"} {
 		_, err := printing(t, `{"error":"`+code+`","error_description":"AADSTS1: private words"}`)
-		requireFailure(t, err, class, "error object: AADSTS1")
+		requireFailure(t, err, class, "error object ("+code+"): AADSTS1")
 		assert.NotContains(t, err.Error(), "private")
 	}
 }

@@ -38,7 +38,7 @@ func TestARefusalIsJudgedByWhatWasRefused(t *testing.T) {
 		{"impersonating user", "/token", fakegoogle.Reauthenticate, "login", loginHint},
 		{"impersonating user", ":generate", fakegoogle.MayNotImpersonate, "permanent", "'iam.serviceAccounts.getAccessToken' denied"},
 		{"impersonating federation", ":generate", fakegoogle.MayNotImpersonate, "permanent", "PERMISSION_DENIED"},
-		{"impersonating federation", "/v1/token", fakegoogle.StaleAssertion, "login", "write a new token to "},
+		{"impersonating federation", "/v1/token", fakegoogle.StaleAssertion, "login", "have a new token written to "},
 		{"key", "/token", fakegoogle.BadSignature, "permanent", "Invalid JWT Signature."},
 		{"federation", "/token", fakegoogle.StaleAssertion, "login", "is stale to sign-in"},
 		{"federation", "/token", wrongAudience, "permanent", "audience does not match"},
@@ -58,17 +58,6 @@ func TestARefusalIsJudgedByWhatWasRefused(t *testing.T) {
 		w.FailWith("/token", wrongAudience)
 		assert.Equal(w.T, "login", kindOf(w.failure(w.from(w.workload(-time.Second)))), "the assertion's own expiry counts, whatever the words")
 	})
-}
-
-func TestABadlySavedAssertionIsNamed(t *testing.T) {
-	for content, want := range map[string]string{"\r\n": " is empty", "\ufeffa.b.c": " must be UTF-8", "\xff\xfea\x00": " must be UTF-8"} {
-		inVirtualTime(t, func(w world) {
-			path := fakegoogle.Write(w.T, filepath.Join(w.TempDir(), "assertion"), []byte(content))
-			err := w.failure(w.from(w.Federation(path)))
-			assert.Equal(w.T, "permanent", kindOf(err))
-			assert.ErrorContains(w.T, err, path+want)
-		})
-	}
 }
 
 func TestWhatIsNotGooglesNoIsRetried(t *testing.T) {

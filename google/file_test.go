@@ -60,11 +60,11 @@ func TestABadFileIsNamedAndNotQuoted(t *testing.T) {
 func TestWhatOnlyAFetchCanFindIsPermanent(t *testing.T) {
 	inVirtualTime(t, func(w world) {
 		for want, file := range map[string]fakegoogle.File{
-			"private key should be a PEM":    w.Key(robot).With("private_key", "hush"),
-			"failed to open credential file": w.Federation(filepath.Join(w.TempDir(), "missing")),
+			"cannot use CredentialsJSON: private key should be a PEM": w.Key(robot).With("private_key", "hush"),
+			"missing: no such file":                                   w.Federation(filepath.Join(w.TempDir(), "missing")),
 		} {
 			err := w.failure(w.from(file))
-			assert.ErrorContains(w.T, err, "cannot use CredentialsJSON: "+want)
+			assert.ErrorContains(w.T, err, want)
 			assert.Equal(w.T, "permanent", kindOf(err))
 		}
 	})

@@ -164,7 +164,7 @@ func TestTheMetadataServersFailures(t *testing.T) {
 		kind, want string
 	}{
 		{fakegoogle.Reply{Status: 404, Body: "<!DOCTYPE html>"}, "permanent", "this machine has no service account"},
-		{fakegoogle.Reply{Status: 403, Body: "Unable to generate access token\nmore"}, "permanent", "(Unable to generate access token)"},
+		{fakegoogle.Reply{Status: 403, Body: "Unable to generate access token\nmore"}, "permanent", "Forbidden: Unable to generate access token"},
 		{fakegoogle.Reply{Status: 503}, "transient", "503 Service Unavailable"},
 		{fakegoogle.Reply{Status: 302, Header: http.Header{"Location": {"/computeMetadata/v1/instance/service-accounts/default/x"}}}, "transient", "no redirect"},
 	} {

@@ -45,7 +45,8 @@ type Exchanger[T any] struct {
 // any function in between, that it has read a file.
 type origin struct {
 	path      string
-	rewriting bool // the file holds no token, and its writer may be at work
+	rewriting bool        // the file holds no token, and its writer may be at work
+	changed   func() bool // since it was read
 }
 
 type originKey struct{}
@@ -78,7 +79,12 @@ func (x *Exchanger[T]) Do(ctx context.Context, get Assertion, exchange func(cont
 		token, err = exchange(ctx, assertion)
 		err = redact.Error(err, assertion)
 		expiry := jwt.Read(assertion).Expiry
-		if !tokensource.IsFatal(err) || x.Unrelated != nil && x.Unrelated(err) || !ranOut(expiry, err) {
+		switch {
+		case !tokensource.IsFatal(err):
+			return token, 0, err
+		case from.changed != nil && from.changed(): // we may have read half of it
+			return token, rewriteWindow, err
+		case x.Unrelated != nil && x.Unrelated(err), !ranOut(expiry, err):
 			return token, 0, err
 		}
 		refused, ended, window = assertion, x.endedLogin(err, expiry, from.path), 0

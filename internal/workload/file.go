@@ -48,6 +48,10 @@ func (f *file) assertion(ctx context.Context) (string, error) {
 	value, err := f.read(f.path)
 	if err == nil {
 		f.wasRead.Store(true)
+		from.changed = func() bool {
+			now, _ := f.read(f.path) // an error is a change too
+			return now != value
+		}
 		return value, nil
 	}
 	from.rewriting = f.wasRead.Load() || errors.Is(err, input.ErrEmpty)
