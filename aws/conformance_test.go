@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 
+	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 
@@ -61,5 +63,35 @@ func stsFor(api *tokentest.API) http.HandlerFunc {
 			return
 		}
 		_, _ = io.WriteString(w, "<GetCallerIdentityResponse><GetCallerIdentityResult/></GetCallerIdentityResponse>")
+	}
+}
+
+func TestEachRoleJudgesSTS(t *testing.T) {
+	type source = tokensource.Source[aws.Keys]
+	for name, open := range map[string]func(*world, awssdk.Config) source{
+		"WebIdentity": func(_ *world, cfg awssdk.Config) source {
+			return aws.WebIdentity(cfg, deployRole, func(context.Context) (string, error) { return marker, nil })
+		},
+		"AssumeRole": func(w *world, cfg awssdk.Config) source {
+			w.export(w.Issue(0))
+			_, parent := w.start()
+			return aws.AssumeRole(cfg, parent, deployRole)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tokentest.RunSourceConformance(t, tokentest.Source{
+				Secret: marker,
+				ErrorBody: func(code, reason string) string {
+					code = strings.NewReplacer("invalid_grant", "AccessDenied", "forbidden", "AccessDenied").Replace(code)
+					return "<ErrorResponse><Error><Code>" + code + "</Code><Message>" + reason + "</Message></Error></ErrorResponse>"
+				},
+				Connect: func(t *testing.T, intercept func(http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (func(context.Context) error, func() error) {
+					w := newWorld(t)
+					cfg := w.Config()
+					cfg.HTTPClient = &http.Client{Transport: intercept(issuertest.Client(w.Cloud).Transport)}
+					return issuertest.Ask(tokensource.New(open(w, cfg), opts...))
+				},
+			})
+		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
@@ -43,6 +44,34 @@ func TestAPipelineWithThePolicyConforms(t *testing.T) {
 					client := newARMClient(cred, &arm.ClientOptions{ClientOptions: options})
 					return func(ctx context.Context) error {
 						_, err := client.send(ctx, http.MethodPut, fakecloud.ResourceID, http.StatusOK)
+						return err
+					}, cred.Close
+				},
+			})
+		})
+	}
+}
+
+func TestEachLoginJudgesItsIssuer(t *testing.T) {
+	for name, c := range map[string]struct {
+		secret string
+		prove  func(*world, *azure.Config)
+	}{
+		"secret": {fakecloud.ClientSecret, func(_ *world, c *azure.Config) { c.ClientSecret = fakecloud.ClientSecret }},
+		"assertion": {"", func(w *world, c *azure.Config) {
+			c.OIDCAssertion = func(context.Context) (string, error) { return w.Issuer.Assertion(time.Minute), nil }
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tokentest.RunSourceConformance(t, tokentest.Source{Secret: c.secret,
+				Connect: func(t *testing.T, intercept func(http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (func(context.Context) error, func() error) {
+					w := &world{t, fakecloud.New(fakecloud.Options{}), time.Now()}
+					config := w.config()
+					c.prove(w, &config)
+					config.ClientOptions.Transport = &http.Client{Transport: intercept(w.Cloud)}
+					cred := w.login(config, opts...)
+					return func(ctx context.Context) error {
+						_, err := cred.GetToken(ctx, armRequest)
 						return err
 					}, cred.Close
 				},

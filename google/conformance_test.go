@@ -3,6 +3,7 @@ package google_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,4 +28,21 @@ func TestClientConforms(t *testing.T) {
 			return issuertest.Get(credential.Client()), credential.Close
 		},
 	})
+}
+
+func TestEachKindOfFileJudgesItsIssuer(t *testing.T) {
+	for name, kind := range kinds {
+		t.Run(name, func(t *testing.T) {
+			tokentest.RunSourceConformance(t, tokentest.Source{Person: strings.Contains(name, "user"),
+				Connect: func(t *testing.T, intercept func(http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (func(context.Context) error, func() error) {
+					w := world{t, fakegoogle.New(time.Hour)}
+					file, _ := kind(w)
+					if path, federated := file["credential_source"].(map[string]string); federated {
+						fakegoogle.Write(t, path["file"], fakegoogle.Assertion("workload", 100*time.Hour))
+					}
+					return issuertest.Ask(w.credential(google.Config{CredentialsJSON: file.JSON(), Transport: intercept(w.Cloud)}, opts...).Renewer())
+				},
+			})
+		})
+	}
 }

@@ -27,7 +27,10 @@ type ExpiredTokenError struct {
 }
 
 func (e *ExpiredTokenError) Error() string {
-	text := cmp.Or(e.Source, defaultName) + ": " + e.describeExpiry()
+	text := cmp.Or(e.Source, defaultName)
+	if parent := new(ExpiredTokenError); !errors.As(e.Err, &parent) || !parent.fromRenewer { // which says it for both
+		text += ": " + e.describeExpiry()
+	}
 	if e.Err != nil {
 		text += ": " + e.Err.Error()
 	}

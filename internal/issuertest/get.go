@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+
+	"github.com/credfresh/credfresh/tokensource"
 )
 
 // Get returns a request for the conformance suite, which client makes to api.test.
@@ -23,4 +25,12 @@ func Get(client *http.Client) func(context.Context) error {
 		}
 		return nil
 	}
+}
+
+// Ask returns what [tokentest.Source]'s Connect must, for a Renewer of its own.
+func Ask[T any](r *tokensource.Renewer[T]) (token func(context.Context) error, closeAll func() error) {
+	return func(ctx context.Context) error {
+		_, err := r.Token(ctx)
+		return err
+	}, r.Close
 }

@@ -2,6 +2,8 @@ package oauth_test
 
 import (
 	"context"
+	"crypto/ed25519"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,6 +46,47 @@ func TestEachSourceConforms(t *testing.T) {
 					client := oauth.NewClient(renewer)
 					client.Transport.(*tokensource.Transport).Base = api
 					return issuertest.Get(client), renewer.Close
+				},
+			})
+		})
+	}
+}
+
+func TestEachSourceJudgesItsIssuer(t *testing.T) {
+	const secret = "correct-horse-battery"
+	type source = tokensource.Source[string]
+	_, key, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	for name, c := range map[string]struct {
+		person bool
+		open   func(*testing.T, oauth.Config) source
+	}{
+		"ClientCredentials": {false, func(_ *testing.T, c oauth.Config) source {
+			c.ClientSecret = secret
+			return oauth.ClientCredentials(c)
+		}},
+		"ClientAssertion": {false, func(_ *testing.T, c oauth.Config) source {
+			c.ClientSecret, c.ClientAssertion = "", constant(secret)
+			return oauth.ClientCredentials(c)
+		}},
+		"JWTBearer": {false, func(_ *testing.T, c oauth.Config) source {
+			c.ClientSecret, c.PrivateKey = "", key
+			return oauth.JWTBearer(c, constant(secret))
+		}},
+		"TokenExchange": {false, func(_ *testing.T, c oauth.Config) source { return oauth.TokenExchange(c, "jwt", constant(secret)) }},
+		"RefreshToken":  {true, func(_ *testing.T, c oauth.Config) source { return oauth.RefreshToken(c, secret) }},
+		"StoredLogin": {true, func(t *testing.T, c oauth.Config) source {
+			store := share.Dir(t.TempDir())
+			require.NoError(t, oauth.SaveLogin(t.Context(), store, "login", secret))
+			return oauth.StoredLogin(c, store, "login")
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tokentest.RunSourceConformance(t, tokentest.Source{Secret: secret, Person: c.person,
+				Connect: func(t *testing.T, intercept func(http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (func(context.Context) error, func() error) {
+					config := served(issuertest.Endpoint(tokentest.NewIssuer(tokentest.Script{}), ""))
+					config.HTTPClient.Transport = intercept(config.HTTPClient.Transport)
+					return issuertest.Ask(tokensource.New(c.open(t, config), opts...))
 				},
 			})
 		})
