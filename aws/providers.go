@@ -16,6 +16,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/credfresh/credfresh/internal/awsreply"
+	"github.com/credfresh/credfresh/internal/issuer"
 )
 
 // configureProviders fits the SDK's providers to being used by a fetch. The user's own
@@ -23,7 +24,7 @@ import (
 func (c *chain) configureProviders(o *config.LoadOptions) {
 	// A cache takes its window off the expiry, and older SDKs give the container's 5 minutes.
 	o.CredentialsCacheOptions = func(cache *awssdk.CredentialsCacheOptions) { cache.ExpiryWindow = 0 }
-	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse, awsreply.RefuseEmpty)
+	o.APIOptions = append(slices.Clip(o.APIOptions), endWithFetch, keepResponse, limitReply, awsreply.RefuseEmpty)
 	o.HTTPClient, o.RetryMaxAttempts = withoutRedirects(o.HTTPClient), 0
 	users := o.AssumeRoleCredentialOptions
 	o.AssumeRoleCredentialOptions = func(role *stscreds.AssumeRoleOptions) {
@@ -87,6 +88,20 @@ func keepResponse(stack *middleware.Stack) error {
 			}
 			return out, metadata, err
 		}), middleware.Before)
+}
+
+// limitReply makes an error of a reply that is too long to be an issuer's.
+func limitReply(stack *middleware.Stack) error {
+	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("credfresh.LimitReply",
+		func(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (
+			middleware.DeserializeOutput, middleware.Metadata, error,
+		) {
+			out, metadata, err := next.HandleDeserialize(ctx, in)
+			if resp, ok := out.RawResponse.(*smithyhttp.Response); ok && err == nil {
+				issuer.Limit(resp.Response)
+			}
+			return out, metadata, err
+		}), middleware.After)
 }
 
 func apply[T any](option func(*T), to *T) {

@@ -78,7 +78,7 @@ func (t identityToken) GetIdentityToken() ([]byte, error) { return []byte(t), ni
 // fetchClient returns an STS client for use within a fetch.
 func fetchClient(cfg awssdk.Config) *sts.Client {
 	cfg.Retryer, cfg.RetryMaxAttempts = newFetchRetryer(cfg.Retryer, cfg.RetryMaxAttempts), 0
-	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), awsreply.RefuseEmpty)
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), limitReply, awsreply.RefuseEmpty)
 	cfg.HTTPClient = withoutRedirects(cfg.HTTPClient)
 	return sts.NewFromConfig(cfg)
 }

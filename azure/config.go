@@ -96,7 +96,7 @@ type Config struct {
 // request. A Config that is half filled or contradicts itself gives a permanent
 // error that names the fields at fault and their environment variables.
 func NewCredential(config Config, options ...tokensource.Option) (*Credential, error) {
-	config.ClientOptions.Transport = withoutRedirects(config.ClientOptions.Transport)
+	config.ClientOptions.Transport = newIssuerTransport(config.ClientOptions.Transport)
 	l, err := config.tidy().withoutCopies().login()
 	if err != nil {
 		return nil, configError(err)

@@ -26,6 +26,9 @@ const (
 // managedIdentity returns the login of the identity that the platform provides.
 func (c Config) managedIdentity() (login, error) {
 	options := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: c.ClientOptions}
+	if client, ok := c.ClientOptions.Transport.(issuerTransport).base.(*http.Client); ok {
+		options.Transport = client // azidentity takes nothing else on Service Fabric
+	}
 	switch {
 	case strings.HasPrefix(c.ClientID, "/"):
 		options.ID = azidentity.ResourceID(c.ClientID)

@@ -37,9 +37,6 @@ func TestEachKindOfFileJudgesItsIssuer(t *testing.T) {
 				Connect: func(t *testing.T, intercept func(http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (func(context.Context) error, func() error) {
 					w := world{t, fakegoogle.New(time.Hour)}
 					file, _ := kind(w)
-					if path, federated := file["credential_source"].(map[string]string); federated {
-						fakegoogle.Write(t, path["file"], fakegoogle.Assertion("workload", 100*time.Hour))
-					}
 					return issuertest.Ask(w.credential(google.Config{CredentialsJSON: file.JSON(), Transport: intercept(w.Cloud)}, opts...).Renewer())
 				},
 			})

@@ -26,8 +26,8 @@ func (r *Renewer[T]) Do(ctx context.Context, f func(context.Context, Token[T]) e
 // prints without its token.
 type Call[T any] struct {
 	renewer      *Renewer[T]
-	token        *cachedToken[T]
-	refusalsSeen uint32 // when this attempt began
+	token        **cachedToken[T] // see cachedToken.self
+	refusalsSeen uint32           // when this attempt began
 	attempt      attempt
 }
 
@@ -52,7 +52,7 @@ func (r *Renewer[T]) Begin(ctx context.Context) (Call[T], error) {
 			return Call[T]{}, err
 		}
 	}
-	return Call[T]{renewer: r, token: token, refusalsSeen: r.refusals.Load()}, nil
+	return Call[T]{renewer: r, token: &token.self, refusalsSeen: r.refusals.Load()}, nil
 }
 
 // Token returns the token for the next attempt.
@@ -60,7 +60,7 @@ func (c *Call[T]) Token() Token[T] {
 	if c.token == nil {
 		return Token[T]{}
 	}
-	return c.token.Token
+	return (*c.token).Token
 }
 
 // Report tells the Renewer how an attempt went. If it returns again, make
@@ -80,7 +80,8 @@ func (c *Call[T]) Token() Token[T] {
 // However many callers saw a refusal, they share one replacement. A newer token
 // that is already at hand, from a background renewal or a store, is tried
 // first, so there may be two replays. A token that reached its expiry during the
-// attempt, as under a long stream, uses up neither. A refused token is not
+// attempt, as under a long stream, uses up neither, and nor does one that is
+// still within its [Token.Propagation]. A refused token is not
 // banned: while it is cached and has not expired, the next Call tries it.
 //
 // A refusal comes back with the token masked, and is no refusal to an outer Call.
@@ -104,10 +105,13 @@ func (c *Call[T]) report(ctx context.Context, result error) (again bool, err err
 		return false, result
 	}
 
-	old := c.token.Token
+	old := (*c.token).Token
+	if old.waitForPropagation(ctx) {
+		return true, nil
+	}
 	result = reported(result, refusal, old.secrets())
 	r.step(func(now lifetime.Instant) {
-		if !now.Before(c.token.plan.Cutoff) && ctx.Err() == nil {
+		if !now.Before((*c.token).plan.Cutoff) && ctx.Err() == nil {
 			c.attempt = firstAttempt
 		}
 		r.machine.serverRefused(now, old, result, refusal.certain)
@@ -128,7 +132,7 @@ func (c *Call[T]) report(ctx context.Context, result error) (again bool, err err
 	if next == nil {
 		return false, cmp.Or(err, result)
 	}
-	c.token, c.refusalsSeen = next, r.refusals.Load()
+	c.token, c.refusalsSeen = &next.self, r.refusals.Load()
 	if c.attempt++; next.replacement {
 		c.attempt = lastAttempt
 	}
@@ -142,7 +146,7 @@ func (c *Call[T]) refusedAgain(result error, certain bool) error {
 	}
 	return &ExpiredTokenError{
 		Source:      c.renewer.machine.name,
-		Hint:        cmp.Or(c.token.Hint, "log in again, and check this machine's clock"),
+		Hint:        cmp.Or(c.Token().Hint, "log in again, and check this machine's clock"),
 		Err:         fmt.Errorf("the server refused the token and its replacement: %w", result),
 		fromRenewer: true,
 	}

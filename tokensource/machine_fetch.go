@@ -39,6 +39,10 @@ type cachedToken[T any] struct {
 	// token, or a new one capped at the same moment, as at a session's end. It
 	// is the plan that first had this expiry.
 	stalled *lifetime.Plan
+
+	// A Call points here. In an unexported field, where fmt cannot call Format,
+	// a verb such as %s follows one pointer but not two.
+	self *cachedToken[T]
 }
 
 // is reports whether c is the given token, which may be nil. A lease that has
@@ -99,6 +103,7 @@ func (m *machine[T]) planToken(result fetchResult[T], now lifetime.Instant) (nex
 	}
 
 	next = &cachedToken[T]{Token: token.scheduled(plan), plan: plan}
+	next.self = next
 	next.Cached = false // that is only for the Renewer to know
 	if prev != nil && (repeated || plan.EndsWith(prev.plan)) {
 		first := prev.plan // a copy, so that the old token can be collected

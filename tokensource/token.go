@@ -46,6 +46,11 @@ type Token[T any] struct {
 	// with the one before, so its refusal earns one more replacement.
 	Cached bool `json:",omitempty"`
 
+	// Propagation, from a Source, says for how long after IssuedAt some servers may
+	// not know the token yet. Until then a refused request is sent again with the
+	// same token, since a new one would fare no better.
+	Propagation time.Duration `json:",omitempty"`
+
 	// Hint, from a Source, optionally says what the person should do if a
 	// server refuses this token and the Source has no other.
 	Hint string `json:",omitempty"`
@@ -76,6 +81,24 @@ func (t Token[T]) scheduled(plan lifetime.Plan) Token[T] {
 	t.IssuedAt = t.Expiry.Add(-plan.Lifetime)
 	t.RenewAt = plan.Renew.Wall().In(t.Expiry.Location())
 	return t
+}
+
+// waitForPropagation pauses and reports true if t is so new that a server may not know it yet.
+func (t Token[T]) waitForPropagation(ctx context.Context) bool {
+	const pause = time.Second
+	left := min(time.Until(t.IssuedAt.Add(t.Propagation)), t.Propagation)
+	if left <= 0 {
+		return false
+	}
+	if left >= 2*pause { // otherwise the next attempt could begin too early and still be the last
+		left = pause
+	}
+	select {
+	case <-time.After(left):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (t Token[T]) empty() bool {

@@ -27,6 +27,9 @@ type Reply struct {
 	secrets []string // that the issuer could echo
 }
 
+// Limit is for a reply that an SDK will read. Its body fails past [DefaultLimit].
+func Limit(resp *http.Response) { resp.Body = http.MaxBytesReader(nil, resp.Body, DefaultLimit) }
+
 // Read reads and closes the body of resp, which answers req. It is for a request
 // that an SDK has sent. Its errors are as those of [Client.Do].
 func (c Client) Read(req *http.Request, resp *http.Response) (*Reply, error) {

@@ -99,7 +99,7 @@ func (x *Exchanger[T]) Do(ctx context.Context, get Assertion, exchange func(cont
 // expiry among the possible reasons for any refusal.
 var (
 	saysExpired  = regexp.MustCompile(`(?i)\bstale\b|expired|not within its valid time range`)
-	mayBeExpired = regexp.MustCompile(`(?i)(?:,| or)(?: has| is)? expired|expired(?:,| or\b)`)
+	mayBeExpired = regexp.MustCompile(`(?i)(?:,| or)(?: has| is)? expired\b|expired(?:,| or\b)`)
 )
 
 func ranOut(expiry time.Time, refusal error) bool {

@@ -3,6 +3,7 @@ package oauth_test
 import (
 	"context"
 	"crypto/ed25519"
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -83,6 +84,12 @@ func TestEachSourceJudgesItsIssuer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tokentest.RunSourceConformance(t, tokentest.Source{Secret: secret, Person: c.person,
+				ErrorBody: func(code, reason string) string {
+					if name == "TokenExchange" && code == "invalid_grant" {
+						code = "invalid_request" // as RFC 8693 has it; the other would ask for a new subject token
+					}
+					return fmt.Sprintf(`{"error":%q,"error_description":%q}`, code, reason)
+				},
 				Connect: func(t *testing.T, intercept func(http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (func(context.Context) error, func() error) {
 					config := served(issuertest.Endpoint(tokentest.NewIssuer(tokentest.Script{}), ""))
 					config.HTTPClient.Transport = intercept(config.HTTPClient.Transport)

@@ -35,8 +35,9 @@ type record struct {
 	Hint          string    `json:"hint,omitzero"`
 
 	// A reader that lacks these ignores them, at the cost of a fetch.
-	Leased   bool      `json:"leased,omitzero"`
-	FailedAt time.Time `json:"failed_at,omitzero"`
+	Leased      bool          `json:"leased,omitzero"`
+	FailedAt    time.Time     `json:"failed_at,omitzero"`
+	Propagation time.Duration `json:"propagation,omitzero"`
 }
 
 // errDamaged stands for the decoders' errors, which can quote their input.
@@ -58,6 +59,7 @@ func (e *entry[T]) encode() ([]byte, error) {
 		Hint:          e.token.Hint,
 		Leased:        e.token.Leased,
 		FailedAt:      e.failedAt.UTC(),
+		Propagation:   e.token.Propagation,
 	})
 }
 
@@ -87,6 +89,7 @@ func decode[T any](data []byte) (*entry[T], error) {
 		ExpiryAssumed: r.ExpiryAssumed,
 		Hint:          r.Hint,
 		Leased:        r.Leased,
+		Propagation:   r.Propagation,
 	}}
 	if gob.NewDecoder(bytes.NewReader(r.Value)).Decode(&e.token.Value) != nil || e.empty() {
 		return nil, errDamaged

@@ -19,7 +19,7 @@ import (
 type Source struct {
 	// Connect sets the Source up as its user would, on a Renewer that is given opts.
 	// The Source sends its requests through intercept(issuer), where issuer is a fake
-	// of yours that works. token asks the Renewer for a token, and closeAll closes it.
+	// of yours that works, and whose tokens last two hours at most. token asks the Renewer for a token, and closeAll closes it.
 	//
 	// It runs under [testing/synctest], so it must use no real socket.
 	Connect func(t *testing.T, intercept func(issuer http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (token func(context.Context) error, closeAll func() error)
@@ -88,7 +88,7 @@ func (f fault) play(r *run, w *wire, worked bool) error {
 		if _, err := r.request(r.ctx); err != nil {
 			return fmt.Errorf("the first request failed: %w", err)
 		}
-		time.Sleep(48 * time.Hour) // the token expires unused
+		time.Sleep(150 * time.Minute) // the token expires unused
 	}
 	w.begin(&f)
 	took, err := r.request(r.ctx)
@@ -104,7 +104,9 @@ func (f fault) play(r *run, w *wire, worked bool) error {
 		return fmt.Errorf("the caller waited %v for: %w", took, err)
 	case f.reason != "" && !strings.Contains(err.Error(), f.reason):
 		return fmt.Errorf("the issuer's reason is missing from: %w", err)
-	case f.refusal && (!tokensource.IsFatal(err) || tokensource.IsOutage(err) || tokensource.NeedsLogin(err) != w.source.Person):
+	case f.refusal && (!tokensource.IsFatal(err) || tokensource.IsOutage(err)):
+		return fmt.Errorf("want a fatal error that is no outage, but got: %w", err)
+	case f.refusal && tokensource.NeedsLogin(err) != (w.source.Person || worked): // an expired token needs a person, whatever the cause
 		return fmt.Errorf("want an ended login if the grant is a person's, and else a permanent error, but got: %w", err)
 	case f.refusal && requests > mostRequests:
 		return fmt.Errorf("a refused request was sent %d times", requests)

@@ -24,25 +24,29 @@ var defaultClient = &http.Client{Transport: &http.Transport{
 	HTTP2:               &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
 }}
 
-// withoutRedirects returns a transport like base on which no request that may
-// carry a secret follows a redirect. An *http.Client stays one, since
-// azidentity takes nothing else on Service Fabric.
-func withoutRedirects(base policy.Transporter) policy.Transporter {
+// An issuerTransport gives azidentity's requests the guards of [issuer.Client]:
+// none that may carry a secret follows a redirect, and replies are limited in size.
+type issuerTransport struct{ base policy.Transporter }
+
+func newIssuerTransport(base policy.Transporter) issuerTransport {
 	if base == nil {
 		base = defaultClient
 	}
 	if client, ok := base.(*http.Client); ok {
-		return issuer.WithoutRedirects(client)
+		base = issuer.WithoutRedirects(client)
 	}
-	return oneShotBodies{base}
+	return issuerTransport{base}
 }
 
-// oneShotBodies keeps a client that is hidden in a transport from sending a
-// body on, by giving it no way to read the body again.
-type oneShotBodies struct{ base policy.Transporter }
-
-func (t oneShotBodies) Do(req *http.Request) (*http.Response, error) {
-	req = req.WithContext(req.Context())
-	req.GetBody = nil
-	return t.base.Do(req)
+func (t issuerTransport) Do(req *http.Request) (*http.Response, error) {
+	if _, guarded := t.base.(*http.Client); !guarded {
+		// A client that is hidden in a transport cannot send on a body that it cannot read again.
+		req = req.WithContext(req.Context())
+		req.GetBody = nil
+	}
+	resp, err := t.base.Do(req)
+	if err == nil {
+		issuer.Limit(resp)
+	}
+	return resp, err
 }
