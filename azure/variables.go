@@ -15,7 +15,12 @@ type variable struct {
 	names []string
 }
 
-func (v variable) String() string { return v.field + " (" + strings.Join(v.names, ", ") + ")" }
+func (v variable) String() string {
+	if len(v.names) == 0 {
+		return v.field
+	}
+	return v.field + " (" + strings.Join(v.names, ", ") + ")"
+}
 
 func named(field string, names ...string) variable { return variable{field, names} }
 

@@ -139,16 +139,13 @@ func withReply(err error) error {
 	}
 	step, body := match[1], match[3]
 	status, _ := strconv.Atoi(match[2]) // three digits
-	resp := &http.Response{
-		StatusCode: status,
-		Header:     http.Header{"Content-Type": {http.DetectContentType([]byte(body))}},
-		Body:       io.NopCloser(strings.NewReader(body)),
-	}
-	switch step {
-	case "githubAssertion", "adoPipelineAssertion":
-		return tokensource.IssuerError(resp, fmt.Errorf("the pipeline answered the request for an OIDC token with %d %s: %.300s",
+	header := http.Header{"Content-Type": {http.DetectContentType([]byte(body))}}
+	if step == "githubAssertion" || step == "adoPipelineAssertion" {
+		return tokensource.IssuerStatusError(status, header, fmt.Errorf("the pipeline answered the request for an OIDC token with %d %s: %.300s",
 			status, http.StatusText(status), strings.Join(strings.Fields(body), " ")))
-	case "clientCredentialsToken": // Entra, whose 404 is a no, unlike a managed identity's
+	}
+	resp := &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(strings.NewReader(body))}
+	if step == "clientCredentialsToken" { // Entra, whose 404 is a no, unlike a managed identity's
 		resp.Request = &http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/oauth2/v2.0/token"}}
 	}
 	return &azidentity.AuthenticationFailedError{RawResponse: resp}
