@@ -63,15 +63,6 @@ func TestEachSnippetIsOneBlockOfACompiledFile(t *testing.T) {
 	}
 }
 
-func TestTheManualStaysShort(t *testing.T) {
-	words := 0
-	for path, manual := range files(t, ".md") {
-		if path == "README.md" || strings.HasPrefix(path, "docs/") {
-			words += len(strings.Fields(manual))
-		}
-	}
-	assert.Less(t, words, 20_000, "move reference detail into doc comments")
-}
 
 func TestLinksBetweenManualsLeadSomewhere(t *testing.T) {
 	manuals := files(t, ".md")

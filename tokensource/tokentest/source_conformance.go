@@ -88,7 +88,7 @@ func (f fault) play(r *run, w *wire, worked bool) error {
 		if _, err := r.request(r.ctx); err != nil {
 			return fmt.Errorf("the first request failed: %w", err)
 		}
-		time.Sleep(65 * time.Minute) // the token expires unused
+		time.Sleep(105 * time.Minute) // the token is renewed once, and then expires unused
 	}
 	w.begin(&f)
 	took, err := r.request(r.ctx)
