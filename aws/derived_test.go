@@ -67,6 +67,7 @@ func TestRDSTokenForgivesTypingAndRefusesWhatIsNoEndpoint(t *testing.T) {
 		clean, err := aws.RDSToken(keys, "db.test:5432", "eu-west-1", "a&b=c").Token(t.Context())
 		require.NoError(t, err)
 		assert.Contains(t, clean.Value, "DBUser=a%26b%3Dc&")
+		assert.Regexp(t, `^db\.test:5432/\?Action=connect&`, clean.Value, "as the aws CLI writes it")
 		typed, err := aws.RDSToken(keys, " https://db.test:5432/\r\n", " EU-West-1 ", "a&b=c").Token(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, clean.Value, typed.Value)

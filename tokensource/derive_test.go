@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
 
 func TestLeaseIsExtendedInPlaceAndDiesOnTime(t *testing.T) {
@@ -223,4 +224,24 @@ func TestDerivesErrorDoesNotShowTheParentToken(t *testing.T) {
 	}).Token)
 	assert.ErrorContains(t, child.failure(), "[redacted] may not")
 	assert.True(t, tokensource.IsFatal(child.failure()))
+}
+
+func TestAParentThatHasEndedIsSaidToHaveExpiredOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer := tokentest.NewIssuer(tokentest.Script{})
+		parent := tokensource.New(issuer)
+		defer parent.Close()
+		child := tokensource.New(tokensource.Derive(parent, func(_ context.Context, from token) (token, error) {
+			return token{Value: "from " + from.Value, Expiry: from.Expiry}, nil
+		}))
+		defer child.Close()
+		_, err := child.Token(t.Context())
+		require.NoError(t, err)
+
+		issuer.LogOut()
+		time.Sleep(3 * time.Hour)
+		_, err = child.Token(t.Context())
+		require.True(t, tokensource.NeedsLogin(err))
+		assert.Equal(t, 1, strings.Count(err.Error(), "cannot be renewed"), "%v", err)
+	})
 }

@@ -114,7 +114,8 @@ func TestARevokedTokenThatAManagedIdentityRepeatsIsTyped(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.entra = answer(http.StatusOK, `{"access_token":"always-the-same","expires_in":"86399"}`)
 		err := get(w.ctx, w.client(w.wrap(w.login(managedIdentity))))
-		assert.ErrorIs(t, err, tokensource.ErrExpiredToken)
+		require.ErrorIs(t, err, tokensource.ErrExpiredToken)
+		assert.NotContains(t, err.Error(), "log in", "no person can")
 	})
 }
 

@@ -59,6 +59,7 @@ func (c *Cloud) User(email string) File {
 func (c *Cloud) WorkforceUser(name string) File {
 	file := c.User(name).With("type", "external_account_authorized_user").With("token_url", c.URL+"/v1/oauthtoken")
 	delete(file, "token_uri")
+	file["token_info_url"] = c.URL + "/v1/introspect"
 	return file.With("audience", "//iam.googleapis.com/locations/global/workforcePools/staff/providers/idp")
 }
 

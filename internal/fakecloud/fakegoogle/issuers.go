@@ -19,6 +19,7 @@ func (c *Cloud) routeIssuers() {
 		"POST /token":         c.serveToken,
 		"POST /v1/token":      c.serveExchange,
 		"POST /v1/oauthtoken": c.serveWorkforce,
+		"POST /v1/introspect": c.serveIntrospection,
 		"POST /v1/projects/-/serviceAccounts/{call}": c.serveIAM,
 		account + "{kind}":                           c.serveMetadata,
 	} {
@@ -92,6 +93,10 @@ func (c *Cloud) serveWorkforce(req *http.Request) Reply {
 	}
 	delete(c.logins, req.FormValue("refresh_token"))
 	return c.granted(user, "", "refresh_token", c.logIn(user))
+}
+
+func (c *Cloud) serveIntrospection(req *http.Request) Reply {
+	return ok(`{"active":true,"username":%s}`, c.grants[req.FormValue("token")].Principal)
 }
 
 func (c *Cloud) serveIAM(req *http.Request) Reply {
