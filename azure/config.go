@@ -58,7 +58,7 @@ type Config struct {
 	// Where to request an OIDC token for each exchange: from GitHub Actions or,
 	// with ServiceConnectionID, from Azure Pipelines. OIDCToken is then unused,
 	// since it could not be renewed.
-	OIDCRequestURL      string
+	OIDCRequestURL      string `json:"-"`
 	OIDCRequestToken    string `json:"-"`
 	ServiceConnectionID string
 

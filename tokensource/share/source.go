@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/credfresh/credfresh/internal/redact"
+	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -47,37 +48,26 @@ const (
 // [encoding.BinaryMarshaler] and [encoding.BinaryUnmarshaler]. Any other type
 // gives a permanent error.
 func Source[T any](src tokensource.Source[T], store Store, key string) tokensource.Source[T] {
-	s := &source[T]{src: src, store: store, key: key}
+	name := key
+	if named, ok := src.(fmt.Stringer); ok {
+		name = named.String()
+	}
 	t := reflect.TypeFor[T]()
 	if err := storable(t, map[reflect.Type]bool{}); err != nil {
-		s.err = tokensource.Permanent(fmt.Errorf("a token of type %v cannot be shared: %w", t, err))
+		return sealed.Failing[T](name, fmt.Errorf("a token of type %v cannot be shared: %w", t, err))
 	}
-	return s
+	return sealed.Source(name, (&source[T]{src: src, store: store, key: key, name: name}).fetch)
 }
 
 type source[T any] struct {
 	src   tokensource.Source[T]
 	store Store
 	key   string
-	err   error                    // why T cannot be shared
+	name  string
 	last  atomic.Pointer[entry[T]] // the latest answer
 }
 
-// String keeps the name that src gives the credential.
-func (s *source[T]) String() string {
-	if named, ok := s.src.(fmt.Stringer); ok {
-		return named.String()
-	}
-	return s.key
-}
-
-// Format prints the Source as its name, whatever the verb, since src may hold secrets.
-func (s *source[T]) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, s.String()) }
-
-func (s *source[T]) Token(ctx context.Context) (tokensource.Token[T], error) {
-	if s.err != nil {
-		return tokensource.Token[T]{}, s.err
-	}
+func (s *source[T]) fetch(ctx context.Context) (tokensource.Token[T], error) {
 	e, err := s.answer(ctx)
 	if err != nil {
 		return tokensource.Token[T]{}, err
@@ -239,7 +229,7 @@ func (s *source[T]) update(ctx context.Context, wait time.Duration, change func(
 
 func (s *source[T]) warn(ctx context.Context, message string, err error) {
 	tokensource.Logger(ctx).LogAttrs(ctx, slog.LevelWarn, "credfresh: "+message,
-		slog.String("credential", s.String()),
+		slog.String("credential", s.name),
 		slog.String("key", s.key),
 		slog.String("error", redact.Text(err.Error())))
 }

@@ -33,6 +33,9 @@ type Server struct {
 	RoleARN string     // the role, allowed to read and write, for the Issuer's tokens
 	Issuer  *Issuer    // the identity provider
 	Root    *s3.Client // has keys that never expire, for checking results
+
+	addr, dir string
+	process   *interop.Process
 }
 
 var roleARN = regexp.MustCompile(`arn:minio:iam:::role/[\w-]+`)
@@ -40,9 +43,28 @@ var roleARN = regexp.MustCompile(`arn:minio:iam:::role/[\w-]+`)
 // Start starts a Server, which is stopped when the test ends.
 func Start(tb testing.TB) *Server {
 	tb.Helper()
-	program, addr, password := interop.Program(tb, "minio"), interop.FreeAddr(tb), rand.Text()
-	s := &Server{URL: "http://" + addr, Issuer: startIssuer(tb)}
-	cmd := exec.Command(program, "server", "--address", addr, tb.TempDir())
+	addr := interop.FreeAddr(tb)
+	s := &Server{URL: "http://" + addr, Issuer: startIssuer(tb), addr: addr, dir: tb.TempDir()}
+	s.run(tb)
+	require.EventuallyWithT(tb, func(c *assert.CollectT) {
+		_, err := s.Root.CreateBucket(tb.Context(), &s3.CreateBucketInput{Bucket: awssdk.String(Bucket)})
+		require.NoError(c, err)
+	}, time.Minute, 100*time.Millisecond)
+	return s
+}
+
+// RevokeKeys ends all temporary keys. MinIO signs their session tokens with the
+// root password, so this restarts it with another.
+func (s *Server) RevokeKeys(tb testing.TB) {
+	tb.Helper()
+	s.process.Kill()
+	s.run(tb)
+}
+
+func (s *Server) run(tb testing.TB) {
+	tb.Helper()
+	password := rand.Text()
+	cmd := exec.Command(interop.Program(tb, "minio"), "server", "--address", s.addr, s.dir)
 	cmd.Env = interop.Env(tb,
 		"MINIO_ROOT_USER=root",
 		"MINIO_ROOT_PASSWORD="+password,
@@ -50,22 +72,19 @@ func Start(tb testing.TB) *Server {
 		"MINIO_IDENTITY_OPENID_CLIENT_ID="+clientID,
 		"MINIO_IDENTITY_OPENID_ROLE_POLICY=readwrite",
 	)
-	minio := interop.Start(tb, cmd)
-	interop.WaitListening(tb, addr)
+	s.process = interop.Start(tb, cmd)
+	interop.WaitListening(tb, s.addr)
 
 	s.Root = s3.NewFromConfig(s.Config(), func(o *s3.Options) {
 		o.Credentials = credentials.NewStaticCredentialsProvider("root", password, "")
 	})
 	// MinIO listens before its storage and its identity service are ready.
 	require.EventuallyWithT(tb, func(c *assert.CollectT) {
-		s.RoleARN = roleARN.FindString(minio.Output())
+		s.RoleARN = roleARN.FindString(s.process.Output())
 		require.NotEmpty(c, s.RoleARN, "the role's ARN in the log")
 		_, err := s.exchange(tb, time.Minute)
 		require.NoError(c, err)
-		_, err = s.Root.CreateBucket(tb.Context(), &s3.CreateBucketInput{Bucket: awssdk.String(Bucket)})
-		require.NoError(c, err)
 	}, time.Minute, 100*time.Millisecond)
-	return s
 }
 
 // Config returns a configuration for s, with no credentials.

@@ -22,14 +22,14 @@ type provider struct {
 	url string
 }
 
-func startProvider(t *testing.T, lifetime time.Duration) provider {
+func startProvider(t *testing.T, lifetime time.Duration, publicKey ...string) provider {
 	t.Helper()
 	node := interop.Program(t, "node")
 	if _, err := os.Stat("node_modules/oidc-provider"); err != nil {
 		interop.Missing(t, "oidc-provider")
 	}
 	addr := interop.FreeAddr(t)
-	cmd := exec.Command(node, "provider.js", addr, strconv.Itoa(int(lifetime.Seconds())))
+	cmd := exec.Command(node, append([]string{"provider.js", addr, strconv.Itoa(int(lifetime.Seconds()))}, publicKey...)...)
 	cmd.Env = interop.Env(t)
 	interop.Start(t, cmd)
 	interop.WaitListening(t, addr)

@@ -1,0 +1,2 @@
+// Package rules tests the rules that hold for all of the library's packages at once.
+package rules
