@@ -66,6 +66,7 @@ func publishVirtual(t *testing.T) {
 	require.True(t, passed, "nothing was written")
 	require.NoError(t, os.WriteFile(chartPath, []byte(page.Chart(results)), 0o644))
 	debug.SetGCPercent(100)
+	publish(t, "github", page.GitHub(virtual.RunGitHub(t)))
 	var tenants []virtual.Tenants
 	for _, count := range virtual.TenantCounts {
 		tenants = append(tenants, virtual.RunTenants(t, count)...)

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/internal/fakecloud/fakegithub"
+	"github.com/credfresh/credfresh/internal/issuertest"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/tokentest"
 )
@@ -83,7 +84,7 @@ func TestEventsGoOnAfterEachRevocationUntilTheLoginEnds(t *testing.T) {
 // The benchmark's tests take go-github through rate limits and outages as well.
 func TestGoGitHubSurvivesARevocation(t *testing.T) {
 	server, usual := fakegithub.New(), http.DefaultTransport
-	http.DefaultTransport = server
+	http.DefaultTransport = issuertest.Client(server).Transport
 	defer func() { http.DefaultTransport = usual }()
 
 	client, err := githubClient(fakegithub.Key())

@@ -18,6 +18,7 @@ const (
 	transportOverPeer = 0.7
 	sdkOverPlain      = 1.03
 	policyOverEmpty   = 1.05
+	signingOverBare   = 1.05
 	grpcOverPeer      = 1.05
 	bytesPerRenewer   = 1024
 	noTarget          = 0
@@ -41,6 +42,7 @@ func Real(r realtime.Results) string {
 	s.heading("One request")
 	s.columns("Request", "With credfresh", "Without", "Ratio", "Target", "Control")
 	s.duel("`Transport`, against `oauth2.Transport`", r.Transport, transportOverPeer)
+	s.duel("`aws.Transport`, against the SDK's bare signer", r.Signing, signingOverBare)
 	s.duel("A signed AWS call", r.AWS, sdkOverPlain)
 	s.duel("An azcore call", r.Azure, noTarget)
 	s.duel("An azcore call, against one with an empty policy", r.AzureOverEmptyPolicy, policyOverEmpty)

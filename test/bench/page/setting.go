@@ -16,6 +16,8 @@ var peerModules = []string{
 	"github.com/aws/aws-sdk-go-v2",
 	"github.com/hashicorp/go-azure-sdk/sdk",
 	"golang.org/x/oauth2",
+	"github.com/bradleyfalzon/ghinstallation/v2",
+	"github.com/google/go-github/v88",
 	"k8s.io/client-go",
 }
 

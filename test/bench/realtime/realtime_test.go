@@ -41,3 +41,9 @@ func TestRenewersAtRestTakeAtMost1KiBAndNoGoroutine(t *testing.T) {
 	assert.Zero(t, fleet.Goroutines)
 	assert.Positive(t, fleet.MedianLate)
 }
+
+func TestSigningAllocatesAboutAsMuchAsTheBareSigner(t *testing.T) {
+	duel, err := realtime.SigningTransport(0)
+	require.NoError(t, err)
+	assert.LessOrEqual(t, duel.Ours.Allocs, 1.05*duel.Peer.Allocs)
+}

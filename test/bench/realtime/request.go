@@ -36,22 +36,23 @@ func Transport(length time.Duration) (Duel, error) {
 	}
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", "bench")
-	send := func(name string, transport http.RoundTripper) contender {
-		return contender{name, func(n int) (err error) {
-			for ; n > 0 && err == nil; n-- {
-				_, err = transport.RoundTrip(req)
-			}
-			return err
-		}}
-	}
 
 	c, base := cloud.New(cloud.Script{JWT: true}), sink{&http.Response{StatusCode: http.StatusOK, Body: http.NoBody}}
 	renewer := library.NewRenewer(c)
 	defer renewer.Close()
 	return duel(length, shortTurn,
-		send("`Transport`", &tokensource.Transport{Renewer: renewer, Base: base}),
-		send("`oauth2.Transport`", &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}),
-		send("control", &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}))
+		sending("`Transport`", req, &tokensource.Transport{Renewer: renewer, Base: base}),
+		sending("`oauth2.Transport`", req, &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}),
+		sending("control", req, &oauth2.Transport{Source: library.NewOAuth2Cache(c), Base: base}))
+}
+
+func sending(name string, req *http.Request, transport http.RoundTripper) contender {
+	return contender{name, func(n int) (err error) {
+		for ; n > 0 && err == nil; n-- {
+			_, err = transport.RoundTrip(req)
+		}
+		return err
+	}}
 }
 
 // A sink gives one response to every request that carries a token.

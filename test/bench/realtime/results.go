@@ -23,7 +23,7 @@ var FleetSizes = [2]int{10_000, 100_000}
 type Results struct {
 	Serial, Parallel                     Cached
 	Transport, AWS, Azure, AzureNoPolicy Duel
-	AzureOverEmptyPolicy, GRPC           Duel
+	AzureOverEmptyPolicy, GRPC, Signing  Duel
 	Spread, Burst                        [2]Fleet
 	BareTimers                           [2]time.Duration
 	Group, OAuth2Map                     [3]TenantCost
@@ -31,7 +31,7 @@ type Results struct {
 
 // Run measures everything, one thing at a time.
 func Run() (r Results, _ error) {
-	var errs [10]error
+	var errs [11]error
 	r.Serial, r.Parallel, errs[0] = CachedToken(raceLength)
 	r.Transport, errs[1] = Transport(raceLength)
 	r.AWS, errs[2] = SDKCall(raceLength, library.CredfreshAWS, library.AWSLifecycle)
@@ -39,6 +39,7 @@ func Run() (r Results, _ error) {
 	r.AzureNoPolicy, errs[4] = SDKCall(raceLength, library.CredfreshAzureNoPolicy, library.Azure)
 	r.AzureOverEmptyPolicy, errs[5] = SDKCall(raceLength, library.CredfreshAzure, library.AzureEmptyPolicy)
 	r.GRPC, errs[6] = UnaryCall(raceLength)
+	r.Signing, errs[10] = SigningTransport(raceLength)
 	// The fleets come last, since they leave the collector more to scan for good.
 	r.Spread, errs[7] = Fleets(spreadRounds, FleetSizes, FleetSpread)
 	r.Burst, errs[8] = Fleets(fleetRounds, FleetSizes, 0)

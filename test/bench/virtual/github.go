@@ -2,6 +2,7 @@ package virtual
 
 import (
 	"net/http"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/internal/fakecloud/fakegithub"
+	"github.com/credfresh/credfresh/internal/issuertest"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/github"
 )
@@ -57,16 +59,16 @@ type connectApp func(*testing.T, *fakegithub.Server) http.RoundTripper
 
 func ourApp(t *testing.T, server *fakegithub.Server) http.RoundTripper {
 	r := tokensource.New(github.App(github.Config{
-		AppID: fakegithub.AppID, PrivateKey: fakegithub.Key(), Owner: fakegithub.Owner, HTTPClient: &http.Client{Transport: server},
+		AppID: fakegithub.AppID, PrivateKey: fakegithub.Key(), Owner: fakegithub.Owner, HTTPClient: issuertest.Client(server),
 	}))
 	t.Cleanup(func() { require.NoError(t, r.Close()) })
-	return &tokensource.Transport{Renewer: r, Base: server}
+	return &tokensource.Transport{Renewer: r, Base: issuertest.Client(server).Transport}
 }
 
 func peerApp(t *testing.T, server *fakegithub.Server) http.RoundTripper {
 	id, err := strconv.ParseInt(fakegithub.AppID, 10, 64)
 	require.NoError(t, err)
-	return ghinstallation.NewFromAppsTransport(ghinstallation.NewAppsTransportFromPrivateKey(server, id, fakegithub.Key()), int64(server.State().Installation))
+	return ghinstallation.NewFromAppsTransport(ghinstallation.NewAppsTransportFromPrivateKey(issuertest.Client(server).Transport, id, fakegithub.Key()), int64(server.State().Installation))
 }
 
 func githubLosses(t *testing.T, connect connectApp, strike trouble) (losses Losses) {
