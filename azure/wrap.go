@@ -74,6 +74,9 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 		// A fetch that timed out under a person's hands would prompt them anew.
 		l.defaults = []tokensource.Option{tokensource.WithFetchTimeout(15 * time.Minute)}
 	}
+	if maySendPassword(inner) {
+		l.fetch = guardingPassword(l.fetch)
+	}
 	return newCredential(l, options)
 }
 

@@ -130,7 +130,12 @@ func (e *endpoint) form(fields url.Values) (url.Values, error) {
 func (e *endpoint) postInEachStyle(ctx context.Context, address string, form url.Values, grant issuer.Grant) (reply, error) {
 	var best *issuer.Error
 	for _, style := range e.styles.order() {
+		report, err := guardPassword(ctx, address, form, e.config.Hint)
+		if err != nil {
+			return reply{}, err
+		}
 		got, err := e.post(ctx, address, form, style)
+		report(err)
 		switch failure := failureIn(err); {
 		case err == nil:
 			e.styles.learn(style)
