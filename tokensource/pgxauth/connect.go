@@ -30,25 +30,31 @@ func (a *authorizer[T]) beforeConnect(ctx context.Context, cfg *pgx.ConnConfig) 
 		}
 	}
 	a.watch.Do(func() { go a.keepRenewing() })
+	probe, probed := ctx.Value(loginProbeKey{}).(*loginProbe)
+	if probed {
+		probe.unfinished.Store(true)
+	}
 
 	// The pool's Close waits for its background connections, whose context never ends.
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := a.whileOpen(ctx)
 	defer cancel()
-	defer context.AfterFunc(a.open, cancel)()
 	call, err := a.renewer.Begin(ctx)
 	if err != nil {
 		return err
 	}
 	a.login(cfg, call.Token().Value)
 
-	probe, probed := ctx.Value(loginProbeKey{}).(*loginProbe)
-	if probed {
-		probe.unfinished.Store(true)
+	if call.Token().Leased {
+		cfg.OnPgError = notingDenials(cfg.OnPgError)
 	}
+
 	afterConnect := cfg.AfterConnect
 	cfg.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 		if probed {
 			probe.unfinished.Store(false)
+		}
+		if token := call.Token(); token.Leased {
+			conn.CustomData()[leaseKey] = func() bool { return a.renewer.Serves(token) }
 		}
 		accepted := call                 // a copy, since others may connect with this connection's Config
 		_, _ = accepted.Report(ctx, nil) // a success has no other outcome
@@ -74,8 +80,10 @@ func (a *authorizer[T]) keepRenewing() {
 func (a *authorizer[T]) replay(ctx context.Context, failure error, retry func() error) error {
 	refused, marked := a.mark(failure)
 	if refused == nil {
-		return failure
+		return a.explain(ctx, failure)
 	}
+	ctx, cancel := a.whileOpen(ctx)
+	defer cancel()
 	call, err := a.renewer.Begin(ctx)
 	if err != nil {
 		return err
@@ -91,7 +99,28 @@ func (a *authorizer[T]) replay(ctx context.Context, failure error, retry func() 
 		_, marked = a.mark(err)
 		again, err = call.Report(ctx, marked)
 	}
+	return a.explain(ctx, err)
+}
+
+// explain adds the issuer's failure to the bare error that the pool gives a caller
+// whose context ends while its connection waits for a token.
+func (a *authorizer[T]) explain(ctx context.Context, err error) error {
+	var failed *pgconn.ConnectError
+	if errors.As(err, &failed) {
+		failed.Config.Password = "" // the copy is this error's own, and some verbs would print it
+	} else if err == ctx.Err() { //nolint:errorlint // anything around it says more already
+		if _, cause := a.renewer.Token(ctx); errors.Is(cause, err) {
+			return cause
+		}
+	}
 	return err
+}
+
+// whileOpen returns a context that also ends when the Pool is closed.
+func (a *authorizer[T]) whileOpen(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(a.open, cancel)
+	return ctx, func() { stop(); cancel() }
 }
 
 // mark applies the rule to a failure to connect, and returns the settings that

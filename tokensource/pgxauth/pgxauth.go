@@ -8,12 +8,12 @@ package pgxauth
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/sqlauth"
 )
 
 // NewPool is [pgxpool.NewWithConfig] with r's token. For each new connection,
@@ -21,10 +21,14 @@ import (
 // connection's settings. login may be called concurrently, and again for the
 // same token. cfg is left as it was.
 //
-// A failed login (SQLSTATE 28000 or 28P01) is [tokensource.MaybeRefused]: the
-// token is replaced once, and a user who is simply not allowed gets pgx's
-// error. If the login behind r has ended, the error is a
-// [*tokensource.ExpiredTokenError]. Only connecting is repeated, never a statement.
+// A login that the server turns down is [tokensource.MaybeRefused], as
+// [sqlauth.MarkRefusal] describes: the token is replaced once, and a user who is
+// simply not allowed gets pgx's error. If the login behind r has ended, the error is
+// a [*tokensource.ExpiredTokenError]. Only connecting is repeated, never a statement.
+//
+// A token that is Leased, such as a user from Vault, takes its connections with it
+// when it ends. So they leave the pool as soon as r has a successor or the lease
+// runs out.
 //
 // The token travels without TLS only to loopback or a Unix socket, unless
 // [WithPlaintext] is given. So for other hosts sslmode=prefer, the default,
@@ -35,12 +39,12 @@ import (
 // that has been idle does not wait for a token. Closing the Pool leaves r open.
 func NewPool[T any](ctx context.Context, cfg *pgxpool.Config, r *tokensource.Renewer[T], login func(*pgx.ConnConfig, T), opts ...Option) (*Pool, error) {
 	open, cancel := context.WithCancel(context.Background())
-	a := &authorizer[T]{settings: settings{refusal: markFailedLogin}, renewer: r, login: login, userHook: cfg.BeforeConnect, open: open}
+	a := &authorizer[T]{settings: settings{refusal: sqlauth.MarkRefusal}, renewer: r, login: login, userHook: cfg.BeforeConnect, open: open}
 	for _, opt := range opts {
 		opt(&a.settings)
 	}
 	cfg = cfg.Copy()
-	cfg.BeforeConnect = a.beforeConnect
+	cfg.BeforeConnect, cfg.PrepareConn = a.beforeConnect, retiringLeases(cfg)
 	pool, err := pgxpool.NewWithConfig(ctx, cfg)
 	if err != nil {
 		cancel()
@@ -60,7 +64,7 @@ type settings struct {
 	plaintext bool
 }
 
-// WithRefusal replaces the rule for a failed login. mark sees the error of each
+// WithRefusal replaces [sqlauth.MarkRefusal] as the rule. mark sees the error of each
 // failed connection, and returns it marked [tokensource.Refused] or
 // [tokensource.MaybeRefused]. An error that it returns unmarked, or answers
 // with nil, is no refusal.
@@ -72,16 +76,4 @@ func WithRefusal(mark func(error) error) Option {
 // the path can read it. It is for a tunnel, or a DialFunc that brings its own TLS.
 func WithPlaintext() Option {
 	return func(s *settings) { s.plaintext = true }
-}
-
-// saysFailedLogin reads the text, since pgx joins the errors of all the hosts
-// that it tried and errors.As finds only the first.
-var saysFailedLogin = regexp.MustCompile(`\(SQLSTATE 28(000|P01)\)`)
-
-// markFailedLogin is the default for [WithRefusal].
-func markFailedLogin(err error) error {
-	if saysFailedLogin.MatchString(err.Error()) {
-		return tokensource.MaybeRefused(err)
-	}
-	return err
 }

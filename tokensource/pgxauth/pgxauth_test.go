@@ -83,7 +83,8 @@ func TestOnlyAFailedLoginEarnsANewToken(t *testing.T) {
 		"PAM":                  {"28000", nil, true},
 		"password":             {"28P01", nil, true},
 		"too many connections": {"53300", nil, false},
-		"a rule that marks":    {"08P01", []pgxauth.Option{pgxauth.WithRefusal(tokensource.MaybeRefused)}, true},
+		"a pooler's word":      {"08P01", nil, true},
+		"a rule that marks":    {"53300", []pgxauth.Option{pgxauth.WithRefusal(tokensource.MaybeRefused)}, true},
 		"a rule that says nil": {"28000", []pgxauth.Option{pgxauth.WithRefusal(func(error) error { return nil })}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -178,5 +179,37 @@ func TestCloseDoesNotWaitForABackgroundConnectionsToken(t *testing.T) {
 		start := time.Now()
 		pool.Close()
 		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestADeadlineInAnOutageNamesTheCause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer := tokentest.NewIssuer(tokentest.Script{Err: errors.New("the issuer is down")})
+		pool := open(t, newServer(issuer).config(local), tokensource.New(issuer))
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		err := pool.Ping(ctx)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.ErrorContains(t, err, "the issuer is down")
+	})
+}
+
+func TestAConnectionLastsAsLongAsItsLeaseAndNoLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer := tokentest.NewIssuer(tokentest.Script{MaxLease: 3 * time.Hour})
+		cfg, prepared := newServer(issuer).config(local+" pool_max_conn_lifetime=24h"), 0
+		cfg.PrepareConn = func(context.Context, *pgx.Conn) (bool, error) { prepared++; return true, nil }
+		pool := open(t, cfg, tokensource.New(issuer))
+		insert := func() error { _, err := pool.Exec(t.Context(), "INSERT"); return err }
+		for range 9 * 60 {
+			require.NoError(t, insert())
+			time.Sleep(time.Minute)
+		}
+		assert.InDelta(t, 4, pool.Stat().NewConnsCount(), 1, "an extension keeps the connection")
+		assert.Equal(t, 9*60, prepared)
+
+		issuer.Revoke()
+		assert.ErrorContains(t, insert(), "42501")
+		assert.NoError(t, insert(), "a revoked lease costs a connection one statement")
 	})
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // A Pool is a [pgxpool.Pool] whose methods connect again, with a new token,
-// when the server has refused one. On an open connection they do not call the
-// Renewer, and only SendBatch allocates more than pgxpool's, once.
+// when the server has refused one. On an open connection they never wait for
+// the Renewer.
 //
 // Code that needs a *pgxpool.Pool can be given the embedded one. Its connections
 // get the current token, but a refusal that it meets causes no replacement.
@@ -131,5 +131,5 @@ func (p *Pool) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 	if err != nil {
 		return failedRow{err}
 	}
-	return newPooledRow(conn.QueryRow(ctx, sql, args...), conn)
+	return &pooledRow{conn.QueryRow(ctx, sql, args...), conn}
 }

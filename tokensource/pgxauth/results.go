@@ -1,8 +1,6 @@
 package pgxauth
 
 import (
-	"sync"
-
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -12,21 +10,6 @@ import (
 type pooledRow struct {
 	row  pgx.Row
 	conn *pgxpool.Conn
-}
-
-// unusedRows holds rows that were allocated many at a time, as pgxpool's own are,
-// so that QueryRow costs no more than its does. None is used twice.
-var unusedRows = sync.Pool{New: func() any { return new([]pooledRow) }}
-
-func newPooledRow(row pgx.Row, conn *pgxpool.Conn) *pooledRow {
-	unused := unusedRows.Get().(*[]pooledRow)
-	defer unusedRows.Put(unused)
-	if len(*unused) == 0 {
-		*unused = make([]pooledRow, 128)
-	}
-	next := &(*unused)[0]
-	*next, *unused = pooledRow{row, conn}, (*unused)[1:]
-	return next
 }
 
 func (r *pooledRow) Scan(dest ...any) error {

@@ -57,16 +57,21 @@ func (s *server) serve(conn net.Conn) {
 	case *pgproto3.StartupMessage:
 		send(&pgproto3.AuthenticationCleartextPassword{})
 	}
-	for {
+	for password := ""; ; {
 		message, _ := backend.Receive()
 		switch message := message.(type) {
 		case *pgproto3.PasswordMessage:
 			if s.api.Call(context.Background(), tokensource.Token[string]{Value: message.Password}) != nil {
-				send(&pgproto3.ErrorResponse{Severity: "FATAL", Code: s.sqlState, Message: `PAM authentication failed for user "app"`})
+				send(&pgproto3.ErrorResponse{Severity: "FATAL", Code: s.sqlState, Message: "the server said no"})
 				return
 			}
+			password = message.Password
 			send(&pgproto3.AuthenticationOk{}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
 		case *pgproto3.Query:
+			if message.String == "INSERT" && s.api.Call(context.Background(), tokensource.Token[string]{Value: password}) != nil {
+				send(&pgproto3.ErrorResponse{Severity: "ERROR", Code: "42501"}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
+				continue
+			}
 			send(&pgproto3.EmptyQueryResponse{}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
 		default:
 			return

@@ -14,7 +14,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"regexp"
 	"sync"
 
 	"github.com/credfresh/credfresh/internal/redact"
@@ -23,20 +22,26 @@ import (
 
 // Connector returns a connector for [database/sql.OpenDB]. For each new
 // connection it calls connector, perhaps concurrently, with r's token, and
-// connects through the result, which it does not close. The connections are the
-// driver's own, so a query on an open one costs nothing extra.
+// connects through the result, which it does not close.
 //
-// A failed login (SQLSTATE 28000 or 28P01, or MySQL's error 1045) is
-// [tokensource.MaybeRefused]: the token is replaced once, and a user who is
-// simply not allowed gets the driver's error. If the login behind r has ended,
-// the error is a [*tokensource.ExpiredTokenError]. No error shows the token.
+// A login that the database turns down is [tokensource.MaybeRefused], as
+// [MarkRefusal] describes: the token is replaced once, and a user who is simply
+// not allowed gets the driver's error. If the login behind r has ended, the error
+// is a [*tokensource.ExpiredTokenError]. No error shows the token.
+//
+// A token that is Leased, such as a user from Vault, takes its connections with it
+// when it ends. So they leave the pool as soon as r has a successor or the lease
+// runs out. For that they are wrapped: in [database/sql.Conn.Raw], the method
+// Unwrap() driver.Conn gives the driver's own. Other connections are not wrapped.
 //
 // From the first connection until the DB is closed, r keeps renewing, so a pool
-// that has been idle does not wait for a token. Closing the DB leaves r open.
+// that has been idle does not wait for a token. Closing the DB ends any wait for
+// a token, and leaves r open.
 //
 // [database/sql.DB.Driver] calls connector with the zero T.
 func Connector[T any](r *tokensource.Renewer[T], connector func(T) (driver.Connector, error), opts ...Option) driver.Connector {
-	c := &tokenConnector[T]{settings: settings{refusal: markFailedLogin}, renewer: r, connector: connector}
+	c := &tokenConnector[T]{settings: settings{refusal: MarkRefusal}, renewer: r, connector: connector}
+	c.open, c.cancel = context.WithCancel(context.Background())
 	for _, opt := range opts {
 		opt(&c.settings)
 	}
@@ -48,7 +53,7 @@ type Option func(*settings)
 
 type settings struct{ refusal func(error) error }
 
-// WithRefusal replaces the rule for a failed login. mark sees the error of each
+// WithRefusal replaces [MarkRefusal] as the rule. mark sees the error of each
 // failed connection, and returns it marked [tokensource.Refused] or
 // [tokensource.MaybeRefused]. An error that it returns unmarked, or answers
 // with nil, is no refusal.
@@ -61,18 +66,31 @@ type tokenConnector[T any] struct {
 	renewer   *tokensource.Renewer[T]
 	connector func(T) (driver.Connector, error)
 
-	watch     sync.Once // Close uses it up, so that no watch starts afterwards
-	stopWatch func()
+	open   context.Context // ends when the DB is closed
+	cancel context.CancelFunc
+	watch  sync.Once
 }
 
+var errClosed = errors.New("sqlauth: the database is closed")
+
 func (c *tokenConnector[T]) Connect(ctx context.Context) (conn driver.Conn, err error) {
-	c.watch.Do(c.keepRenewing)
-	err = c.renewer.Do(ctx, func(ctx context.Context, token tokensource.Token[T]) (err error) {
+	c.watch.Do(func() { go c.keepRenewing() })
+	waiting, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.open, func() { cancel(errClosed) })()
+
+	err = c.renewer.Do(waiting, func(_ context.Context, token tokensource.Token[T]) (err error) {
 		if conn, err = c.connect(ctx, token.Value); err != nil {
 			return redact.Error(err, redact.Strings(token.Value)...) // drivers quote a DSN that they cannot parse
 		}
+		if token.Leased {
+			conn = newLeasedConn(conn, func() bool { return c.renewer.Serves(token) })
+		}
 		return nil
 	})
+	if err != nil && errors.Is(context.Cause(waiting), errClosed) {
+		return nil, errClosed
+	}
 	return conn, err
 }
 
@@ -92,19 +110,14 @@ func (c *tokenConnector[T]) connect(ctx context.Context, token T) (driver.Conn, 
 }
 
 func (c *tokenConnector[T]) keepRenewing() {
-	ctx, cancel := context.WithCancel(context.Background())
-	c.stopWatch = cancel
-	go func() {
-		for range c.renewer.Watch(ctx) {
-			<-ctx.Done() // a loop that asked for more would spend the grace
-		}
-	}()
+	for range c.renewer.Watch(c.open) {
+		<-c.open.Done() // a loop that asked for more would spend the grace
+	}
 }
 
 // Close is called by [database/sql.DB.Close].
 func (c *tokenConnector[T]) Close() error {
-	c.watch.Do(func() { c.stopWatch = func() {} })
-	c.stopWatch()
+	c.cancel()
 	return nil
 }
 
@@ -122,17 +135,4 @@ type unknownDriver struct{ err error }
 
 func (d unknownDriver) Open(string) (driver.Conn, error) {
 	return nil, fmt.Errorf("sqlauth: cannot find the driver without a token: %w", d.err)
-}
-
-// saysFailedLogin is for errors that have no SQLState method, as MySQL's have
-// not, and for those of several hosts, of which errors.As finds only the first.
-var saysFailedLogin = regexp.MustCompile(`\bError 1045\b|SQLSTATE.28(000|P01)\b|\(28000\)`)
-
-// markFailedLogin is the default for [WithRefusal].
-func markFailedLogin(err error) error {
-	var coded interface{ SQLState() string }
-	if errors.As(err, &coded) && (coded.SQLState() == "28000" || coded.SQLState() == "28P01") || saysFailedLogin.MatchString(err.Error()) {
-		return tokensource.MaybeRefused(err)
-	}
-	return err
 }

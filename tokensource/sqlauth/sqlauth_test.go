@@ -51,9 +51,14 @@ func TestOnlyAFailedLoginEarnsANewToken(t *testing.T) {
 		"MySQL":                {err: errors.New("Error 1045 (28000): Access denied for user 'app'@'localhost'"), replaced: true},
 		"an old MySQL driver":  {err: errors.New("Error 1045: Access denied for user 'app'@'localhost'"), replaced: true},
 		"MariaDB, no user":     {err: errors.New("Error 1698 (28000): Access denied for user 'app'@'localhost'"), replaced: true},
+		"Azure SQL":            {err: errors.New("mssql: login error: Login failed for user '<token-identified principal>'. (18456)"), replaced: true},
+		"Oracle":               {err: oracle, replaced: true},
+		"unheard of":           {err: errors.New("the pooler does not know you"), replaced: true},
+		"a full server":        {err: errors.New("Error 1040: Too many connections")},
+		"a server that starts": {err: stateError("57P03")},
 		"no such database":     {err: stateError("3D000")},
 		"a port like a code":   {err: errors.New("dial tcp 127.0.0.1:28000: connect: connection refused")},
-		"a rule that marks":    {err: oracle, opts: []sqlauth.Option{sqlauth.WithRefusal(tokensource.MaybeRefused)}, replaced: true},
+		"a rule that marks":    {err: stateError("3D000"), opts: []sqlauth.Option{sqlauth.WithRefusal(tokensource.MaybeRefused)}, replaced: true},
 		"a rule that says nil": {err: stateError("28P01"), opts: []sqlauth.Option{sqlauth.WithRefusal(func(error) error { return nil })}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -138,5 +143,15 @@ func TestTheDriverAndItsConnectionsAreNotWrapped(t *testing.T) {
 			assert.Equal(t, conn{}, raw)
 			return nil
 		}))
+	})
+}
+
+func TestCloseEndsTheWaitForAToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer := tokentest.NewIssuer(tokentest.Script{Latency: time.Hour})
+		db, began := open(t, tokensource.New(issuer), newDatabase(issuer).connector), time.Now()
+		time.AfterFunc(time.Second, func() { _ = db.Close() })
+		assert.ErrorContains(t, db.PingContext(t.Context()), "the database is closed")
+		assert.Equal(t, time.Second, time.Since(began))
 	})
 }
