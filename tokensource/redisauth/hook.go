@@ -3,7 +3,9 @@ package redisauth
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,8 +16,6 @@ import (
 // longestReauth keeps the AUTH of an open connection from waiting out a grace,
 // since go-redis's pool spins meanwhile.
 const longestReauth = 10 * time.Second
-
-func (*provider[T]) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (*provider[T]) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return next
@@ -39,24 +39,34 @@ func (p *provider[T]) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			ctx, cancel = context.WithTimeout(ctx, longestReauth)
 			defer cancel()
 		}
-		err := p.renewer.Do(ctx, func(ctx context.Context, token tokensource.Token[T]) error {
-			l := p.handOut(token)
-			if args[passwordAt] = l.password; userAt != 0 {
-				args[userAt] = cmp.Or(l.user, "default")
+		logIn := func(_ context.Context, token tokensource.Token[T]) error {
+			user, password := p.handOut(token)()
+			if args[passwordAt] = password; userAt != 0 {
+				args[userAt] = cmp.Or(user, "default")
 			}
 			cmd.SetErr(nil)
-			err := next(ctx, cmd)
-			if redis.HasErrorPrefix(err, "WRONGPASS") {
-				return tokensource.MaybeRefused(err)
-			}
-			return err
-		})
+			return markRefusal(next(ctx, cmd))
+		}
+		err := p.whileConnected(ctx, func(ctx context.Context) error { return p.renewer.Do(ctx, logIn) })
+		args[passwordAt] = "[redacted]" // a command prints its arguments, as tracing hooks have it do
 		if tokensource.IsFatal(err) {
 			err = fmt.Errorf("%w", err) // go-redis takes one layer off the error of a login
 		}
 		return err
 	}
 }
+
+// markRefusal marks the server's answer to a login, unless it is about something
+// else. A server that has no HELLO, or no RESP3, gets an AUTH next.
+func markRefusal(err error) error {
+	var answer redis.Error
+	if errors.As(err, &answer) && !aboutSomethingElse.MatchString(answer.Error()) {
+		return tokensource.MaybeRefused(err)
+	}
+	return err
+}
+
+var aboutSomethingElse = regexp.MustCompile(`(?i)^(NOPROTO|LOADING|BUSY|DENIED|MASTERDOWN|CLUSTERDOWN|TRYAGAIN)\b|(unknown|unsupported) command|max number of clients`)
 
 // loginArgs returns where cmd has a user and a password, with zero for none:
 // HELLO 3 AUTH USER PASSWORD, AUTH USER PASSWORD or AUTH PASSWORD.
