@@ -20,13 +20,15 @@ import (
 
 // DialOptions returns the options that send r's token as a bearer token with
 // every call. [grpc.NewClient] fails if they are used without TLS, even on
-// loopback, unless [WithPlaintext] is given. Closing the connection leaves r open.
+// loopback, unless [WithPlaintext] is given. Closing the connection ends any wait
+// for a token, and leaves r open.
 //
 // When the server answers Unauthenticated, the token is replaced and the call
 // is replayed, as [tokensource.Call.Report] describes. A status whose message
 // or details say "expired" is [tokensource.Refused], and any other is
 // [tokensource.MaybeRefused]. Other errors come back as they are. Interceptors
 // chained before these options see one call, and those after see each attempt.
+// A [grpc.OnFinish] callback runs once, with the outcome of the whole call.
 //
 // A refused stream is reopened, and what was sent on it is sent again. That is
 // not done once:
@@ -73,28 +75,32 @@ type authorizer struct {
 	refusal func(error) error
 }
 
-func (a *authorizer) unary(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	call, err := a.renewer.Begin(ctx)
-	if err != nil {
-		return noToken(ctx, err)
-	}
-	for again := true; again; {
+func (a *authorizer) unary(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) (err error) {
+	opts, finish := withoutOnFinish(opts)
+	defer func() { finish.once(err) }()
+	call, err := a.begin(ctx, conn)
+	for again := err == nil; again; {
 		result := invoke(a.withToken(ctx, call.Token().Value), method, req, reply, conn, opts...)
-		again, err = call.Report(ctx, a.mark(result))
+		again, err = report(ctx, conn, &call, a.mark(result))
 	}
-	return withStatus(ctx, err)
+	return err
 }
 
 func (a *authorizer) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-	call, err := a.renewer.Begin(ctx)
-	if err != nil {
-		return nil, noToken(ctx, err)
+	opts, finish := withoutOnFinish(opts)
+	if finish != nil {
+		opts = append(opts, grpc.OnFinish(finish.unlessRefusable))
 	}
-	s := &stream{ctx: ctx, call: call, mark: a.mark, replayable: true, room: replayLimit(opts)}
+	s := &stream{ctx: ctx, conn: conn, mark: a.mark, finish: finish, replayable: true, room: replayLimit(opts)}
 	s.open = func(token string) (grpc.ClientStream, error) {
 		return open(a.withToken(ctx, token), desc, conn, method, opts...)
 	}
-	if err := s.startAttempt(); err != nil {
+	var err error
+	if s.call, err = a.begin(ctx, conn); err == nil {
+		err = s.startAttempt()
+	}
+	if err != nil {
+		finish.once(err)
 		return nil, err
 	}
 	return s, nil

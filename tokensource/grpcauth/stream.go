@@ -32,9 +32,11 @@ func replayLimit(opts []grpc.CallOption) int {
 // refused stream without error, so the refusal is found later, by whichever of
 // the sender and the receiver meets it first.
 type stream struct {
-	ctx  context.Context
-	open func(token string) (grpc.ClientStream, error)
-	mark func(error) error
+	ctx    context.Context
+	open   func(token string) (grpc.ClientStream, error)
+	mark   func(error) error
+	conn   *grpc.ClientConn
+	finish *finisher
 
 	// mu covers the rest. It is held while a token is replaced, and never over a
 	// send or a receive.
@@ -78,6 +80,9 @@ func (s *stream) send(op func(*attempt) error, record func()) error {
 		case err == nil, err == io.EOF && s.reopenedAfter(a): //nolint:errorlint // gRPC gives io.EOF itself
 		default:
 			s.ifCurrent(a, s.commit) // what was sent now has a gap
+			if err != io.EOF {       //nolint:errorlint // as above
+				s.finish.once(err)
+			}
 			return err
 		}
 	}
@@ -152,6 +157,11 @@ func (s *stream) receive(a *attempt, m any) {
 		return
 	}
 	err := a.RecvMsg(m)
+	defer func() { // after s.mu is free, since a callback may ask for the trailer
+		if a.err != nil && a.err != io.EOF { //nolint:errorlint // gRPC gives io.EOF itself
+			s.finish.once(a.err)
+		}
+	}()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -175,11 +185,11 @@ func (s *stream) receive(a *attempt, m any) {
 // reportFailure returns the stream's error, or nil if it is to be reopened.
 func (s *stream) reportFailure(failure error) error {
 	token := s.call.Token().Value
-	again, err := s.call.Report(s.ctx, s.mark(failure))
+	again, err := report(s.ctx, s.conn, &s.call, s.mark(failure))
 	if again && !s.replayable {
 		return withoutToken(failure, token)
 	}
-	return withStatus(s.ctx, err)
+	return err
 }
 
 // startAttempt opens a stream with the Call's token, and sends what was sent before.
