@@ -2,6 +2,7 @@ package tokensource
 
 import (
 	"context"
+	"reflect"
 	"time"
 )
 
@@ -50,6 +51,7 @@ func (r *Renewer[T]) deliver(run *deliveryRun) {
 		r.mu.Unlock()
 
 		for _, e := range events {
+			e.RenewerID = reflect.ValueOf(r).Pointer()
 			e.log(r.machine.log())
 			for _, observe := range r.machine.observers {
 				r.notify(observe, e.Event)

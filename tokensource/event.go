@@ -26,6 +26,9 @@ const (
 type Event struct {
 	Kind EventKind
 
+	// RenewerID tells Renewers of one name apart. No two that exist share one.
+	RenewerID uintptr
+
 	// Status is the Renewer's just after the event.
 	Status Status
 

@@ -33,15 +33,17 @@ const scope = "github.com/credfresh/credfresh/tokensource/metrics"
 // Observer returns a function for [tokensource.WithObserver] that records
 // metrics with provider.
 //
-// Make one and give it to every Renewer. Their names must differ: Renewers of
-// one name add to the same counters, and the gauges show whichever fetched
-// last. The gauges of a name begin at its first fetch and end at Close, or when
-// its Group drops it.
+// Make one and give it to every Renewer. Renewers of one name add to the same
+// counters, and the gauges show the worst of them. A Renewer's gauges begin at its
+// first fetch and end at Close, or when its Group drops it.
+//
+// A counter's series never ends. So once 1,000 names have been counted, any
+// further ones are counted together, as "other".
 func Observer(provider metric.MeterProvider) (func(tokensource.Event), error) {
 	if provider == nil {
 		return nil, errors.New("metrics: the MeterProvider is nil")
 	}
-	r := &recorder{latest: map[string]tokensource.Status{}}
+	r := &recorder{latest: map[renewerKey]reading{}, counted: map[string]bool{}}
 	if err := r.register(provider.Meter(scope)); err != nil {
 		return nil, fmt.Errorf("metrics: %w", err)
 	}
@@ -54,8 +56,21 @@ type recorder struct {
 	timeLeft                   metric.Float64ObservableGauge
 	failing                    metric.Int64ObservableGauge
 
-	mu     sync.Mutex
-	latest map[string]tokensource.Status // after the last fetch, by name
+	mu      sync.Mutex // covers the rest
+	latest  map[renewerKey]reading
+	sweptAt time.Time
+	counted map[string]bool // the names that have counters of their own
+}
+
+type renewerKey struct {
+	name string
+	id   uintptr
+}
+
+// A reading is a Renewer's status after its last fetch.
+type reading struct {
+	tokensource.Status
+	at time.Time
 }
 
 func (r *recorder) register(meter metric.Meter) error {
@@ -82,7 +97,7 @@ func (r *recorder) register(meter metric.Meter) error {
 }
 
 func (r *recorder) observe(e tokensource.Event) {
-	ctx, name := context.Background(), credential(e.Status.Name)
+	ctx, name, key := context.Background(), r.counterName(e.Status.Name), renewerKey{e.Status.Name, e.RenewerID}
 	switch e.Kind {
 	case tokensource.EventRenewed, tokensource.EventRepeated, tokensource.EventFailed:
 		outcome := metric.WithAttributes(attribute.String("outcome", string(e.Kind)))
@@ -94,7 +109,8 @@ func (r *recorder) observe(e tokensource.Event) {
 
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.latest[e.Status.Name] = e.Status
+		r.latest[key] = reading{e.Status, time.Now()}
+		r.sweep()
 	case tokensource.EventRefused:
 		r.refusals.Add(ctx, 1, name)
 	case tokensource.EventGaveUp:
@@ -102,17 +118,64 @@ func (r *recorder) observe(e tokensource.Event) {
 	case tokensource.EventClosed, tokensource.EventDropped:
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		delete(r.latest, e.Status.Name)
+		delete(r.latest, key)
 	}
+}
+
+const mostCountedNames = 1000
+
+func (r *recorder) counterName(name string) metric.MeasurementOption {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.counted) >= mostCountedNames && !r.counted[name] {
+		return credential("other")
+	}
+	r.counted[name] = true
+	return credential(name)
+}
+
+// quietAfter is longer than any pause between the fetches of a Renewer that is in use.
+const quietAfter = 20 * time.Minute
+
+// sweep forgets a Renewer that has gone quiet, if another of its name has fetched
+// since. One that is dropped without Close sends no last event. It needs r.mu.
+func (r *recorder) sweep() {
+	if time.Since(r.sweptAt) < time.Minute {
+		return
+	}
+	r.sweptAt = time.Now()
+	newest := map[string]time.Time{}
+	for key, last := range r.latest {
+		if last.at.After(newest[key.name]) {
+			newest[key.name] = last.at
+		}
+	}
+	maps.DeleteFunc(r.latest, func(key renewerKey, last reading) bool {
+		return last.at.Before(newest[key.name]) && time.Since(last.at) > quietAfter && time.Since(last.RenewAt) > quietAfter
+	})
+}
+
+// worstByName has, for each name, any failure and the earliest expiry.
+func (r *recorder) worstByName() map[string]tokensource.Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	worst := map[string]tokensource.Status{}
+	for key, last := range r.latest {
+		status := worst[key.name]
+		if last.LastError != nil {
+			status.LastError = last.LastError
+		}
+		if !last.Expiry.IsZero() && (status.Expiry.IsZero() || last.Expiry.Before(status.Expiry)) {
+			status.Expiry = last.Expiry
+		}
+		worst[key.name] = status
+	}
+	return worst
 }
 
 // collect reads the gauges, so that the time left falls between events.
 func (r *recorder) collect(_ context.Context, o metric.Observer) error {
-	r.mu.Lock()
-	latest := maps.Clone(r.latest)
-	r.mu.Unlock()
-
-	for name, status := range latest {
+	for name, status := range r.worstByName() {
 		var failing int64
 		if status.LastError != nil {
 			failing = 1

@@ -2,6 +2,7 @@ package metrics_test
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"testing"
 	"testing/synctest"
@@ -155,4 +156,36 @@ func TestGaugesNeedATokenAndEndAtClose(t *testing.T) {
 func TestNilProviderIsAnError(t *testing.T) {
 	_, err := metrics.Observer(nil)
 	assert.ErrorContains(t, err, "nil")
+}
+
+func TestAHealthyRenewerHidesNoFailingOneOfItsName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const failing = "credfresh.renewal.failing credential=api"
+		d := newDashboard(t)
+		broken := d.renewer("api", tokentest.NewIssuer(tokentest.Script{Err: tokensource.Permanent(assert.AnError)}))
+		closed, healthy := d.renewer("api", tokentest.NewIssuer(tokentest.Script{})), d.renewer("api", tokentest.NewIssuer(tokentest.Script{}))
+		for _, r := range []*tokensource.Renewer[string]{broken, closed, healthy} {
+			_, _ = r.Token(t.Context())
+		}
+		require.NoError(t, closed.Close())
+		assert.InDelta(t, 1, d.read()[failing], 0)
+
+		time.Sleep(time.Hour)
+		require.Contains(t, d.read(), failing)
+		assert.Zero(t, d.read()[failing], "one that was dropped without Close does not alert for ever")
+	})
+}
+
+func TestNamesThatComeAndGoLeaveABoundedNumberOfSeries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDashboard(t)
+		for i := range 1200 {
+			status := tokensource.Status{Name: fmt.Sprint("tenant-", i)}
+			d.observe(tokensource.Event{Kind: tokensource.EventRenewed, Status: status})
+			d.observe(tokensource.Event{Kind: tokensource.EventDropped, Status: status})
+		}
+		series := d.read()
+		assert.Len(t, series, 4*1001)
+		assert.InDelta(t, 200, series["credfresh.fetches credential=other,outcome=renewed"], 0)
+	})
 }
