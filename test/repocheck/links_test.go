@@ -30,6 +30,7 @@ func TestEachPackageLinksOnlyItsOwnLibraries(t *testing.T) {
 		"./tokensource/share":            nil,
 		"./tokensource/share/redisstore": {redis},
 		"./tokensource/sqlauth":          nil,
+		"./tokensource/tlsauth":          nil,
 		"./tokensource/tokentest":        nil,
 	} {
 		deps := strings.Join(goList(t, pkg, "-deps"), "\n")
