@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/vault/api"
@@ -23,8 +24,9 @@ type fakeVault struct {
 	mu            sync.Mutex
 	leases        map[string]*fakeLease // tokens too
 	logins, users int
-	faults        map[string]fault // by path
-	old           bool             // it does not say "invalid token"
+	faults        map[string]fault                                    // by path
+	replies       map[string]func(http.ResponseWriter, *http.Request) // by path, for a live token
+	old           bool                                                // it does not say "invalid token"
 }
 
 type fakeLease struct{ expiry, maximum time.Time }
@@ -38,6 +40,20 @@ func (v *fakeVault) fail(path string, status int, text string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.faults[path] = fault{status, text}
+}
+
+func (v *fakeVault) reply(path string, with func(http.ResponseWriter, *http.Request)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.replies[path] = with
+}
+
+// create makes a token, as a person or an agent would.
+func (v *fakeVault) create(token string) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.grant(token, 3*time.Hour)
+	return token
 }
 
 func (v *fakeVault) revoke(name string) {
@@ -92,7 +108,12 @@ func (v *fakeVault) serve(w http.ResponseWriter, req *http.Request) fault {
 		return fault{http.StatusForbidden, "permission denied"}
 	case !v.live(token):
 		return fault{http.StatusForbidden, "2 errors occurred:\n\t* permission denied\n\t* invalid token\n\n"}
-	case path == "auth/token/renew-self", path == "auth/token/lookup-self":
+	case v.replies[path] != nil:
+		v.replies[path](w, req)
+	case path == "auth/token/lookup-self":
+		expiry := v.leases[token].expiry
+		fmt.Fprintf(w, `{"data":{"ttl":%d,"expire_time":%q}}`, int(time.Until(expiry).Seconds()), expiry.Format(time.RFC3339))
+	case path == "auth/token/renew-self":
 		fmt.Fprintf(w, auth, token, v.grant(token, 0))
 	case path == "database/creds/app":
 		v.users++
@@ -119,12 +140,34 @@ func (appRole) Login(ctx context.Context, client *api.Client) (*api.Secret, erro
 }
 
 func newFake() (*fakeVault, *api.Client) {
-	v := &fakeVault{leases: map[string]*fakeLease{}, faults: map[string]fault{}}
-	client, err := api.NewClient(&api.Config{Address: "https://vault.test", HttpClient: &http.Client{Transport: v}})
+	v := &fakeVault{leases: map[string]*fakeLease{}, faults: map[string]fault{}, replies: map[string]func(http.ResponseWriter, *http.Request){}}
+	return v, clientOf(v, "https://vault.test")
+}
+
+func clientOf(transport http.RoundTripper, address string) *api.Client {
+	client, err := api.NewClient(&api.Config{Address: address, HttpClient: &http.Client{Transport: transport}})
 	if err != nil {
 		panic(err)
 	}
-	return v, client
+	return client
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// A passwordLogin is an AppRole with a secret ID.
+type passwordLogin struct{ role, secretID string }
+
+var roles atomic.Int32
+
+// newPasswordLogin has a role of its own, since refusals are counted for the whole process.
+func newPasswordLogin(secretID string) *passwordLogin {
+	return &passwordLogin{fmt.Sprint("role-", roles.Add(1)), secretID}
+}
+
+func (l *passwordLogin) Login(ctx context.Context, client *api.Client) (*api.Secret, error) {
+	return client.Logical().WriteWithContext(ctx, "auth/approle/login", map[string]any{"role_id": l.role, "secret_id": l.secretID})
 }
 
 var quiet = tokensource.WithLogger(slog.New(slog.DiscardHandler))

@@ -2,10 +2,9 @@ package vault
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
-	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -16,89 +15,152 @@ import (
 
 // Secret returns a Source of the secret at path, such as "database/creds/app".
 // Its data is decoded into T by encoding/json, so a database user fits
-// struct{ Username, Password string }. Give each Renewer a Source of its own.
+// struct{ Username, Password string }. For version 2 of the KV engine, T may fit
+// either the secret itself or the data around it. Give each Renewer a Source of
+// its own.
 //
-// The lease is extended in place, and never claims to outlive the token that it
-// was read with. Each read may create a user, so the path is read again only
-// after a new login, when Vault says that the lease is gone, or when under half
-// of its TTL is left and Vault will not extend it. An outage causes no read.
+// A lease is extended in place, and never claims to outlive the token that it was
+// read with. Each read may create a user, so an outage causes none. The path is
+// read again after a new login, when Vault says that the lease is gone, and when
+// under half of its TTL is left and Vault will not extend it. It is also read
+// when a server refuses the secret: at once the first time, and then after pauses
+// that grow from 30 seconds to 15 minutes.
 //
-// Leave the token its default policy. One that may neither renew nor look up
-// itself passes for dead, so each refusal of the secret costs a login and a read.
-//
-// A secret with no lease is read again every 5 minutes.
+// A secret with no lease is read again every 5 minutes, and a static role also
+// when it rotates. It stays in use while Vault fails, until a server refuses it.
 func Secret[T any](c *Credential, path string) tokensource.Source[T] {
-	s := &secretSource[T]{credential: c, path: path}
-	s.Source = tokensource.Derive(c.renewer, s.fetch)
-	return s
+	return newSecretSource[T](c, request{action: "reading " + path, method: http.MethodGet, path: path})
 }
+
+// Issue is [Secret] for what Vault makes on a POST of data to path, such as a
+// certificate from "pki/issue/app". The secret expires at the reply's
+// expiration, or else with its lease.
+//
+// If T is *[crypto/tls.Certificate], it is made of the reply's certificate, chain
+// and private key, which suits package tlsauth.
+func Issue[T any](c *Credential, path string, data map[string]any) tokensource.Source[T] {
+	return newSecretSource[T](c, request{action: "issuing at " + path, method: http.MethodPost, path: path, body: maps.Clone(data)})
+}
+
+func newSecretSource[T any](c *Credential, read request) tokensource.Source[T] {
+	s := &secretSource[T]{credential: c, read: read}
+	derived := tokensource.Derive(c.renewer, s.fetch)
+	return &namedSource[T]{"vault secret " + read.path, func(ctx context.Context) (tokensource.Token[T], error) {
+		token, err := derived.Token(ctx)
+		if l := s.latest.Load(); err == nil && l.owner == "" {
+			return l.Token, nil // with no lease, it outlives the token that read it
+		}
+		return token, err
+	}}
+}
+
+// A namedSource keeps its state in a closure, where no printer can look.
+type namedSource[T any] struct {
+	name string
+	tokensource.Func[T]
+}
+
+func (s *namedSource[T]) String() string             { return s.name }
+func (s *namedSource[T]) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, s.name) }
 
 type secretSource[T any] struct {
-	tokensource.Source[T]
 	credential *Credential
-	path       string
+	read       request
 	latest     atomic.Pointer[lease[T]]
+	replaced   atomic.Pointer[replacement]
 }
 
-func (s *secretSource[T]) String() string { return "vault secret " + s.path }
+// A replacement is the last read that a refusal caused. A database that refuses
+// everybody must not have Vault create a user for each connection.
+type replacement struct {
+	at    time.Time
+	pause time.Duration // before the next
+}
+
+const (
+	shortestPause = 30 * time.Second
+	longestPause  = 15 * time.Minute
+)
+
+func (r *replacement) allowsAnother() bool { return r == nil || time.Since(r.at) >= r.pause }
+
+func (r *replacement) next() *replacement {
+	if r == nil || time.Since(r.at) > r.pause+longestPause {
+		return &replacement{time.Now(), shortestPause}
+	}
+	return &replacement{time.Now(), min(2*r.pause, longestPause)}
+}
 
 func (s *secretSource[T]) fetch(ctx context.Context, token tokensource.Token[string]) (tokensource.Token[T], error) {
-	client, before := s.credential.clientWith(token.Value), s.latest.Load()
+	client, before := s.credential.own(token.Value), s.latest.Load()
 	current, err := s.extend(ctx, client, before)
-	if err == nil && (current == nil || current.nearItsEnd()) {
-		successor, readErr := s.read(ctx, client)
+	refused := current != nil && tokensource.ForRefusal(ctx) && s.replaced.Load().allowsAnother()
+	if err == nil && (current == nil || refused || current.nearItsEnd()) {
+		successor, readErr := s.readAnew(ctx, client)
+		if refused && readErr == nil {
+			s.replaced.Store(s.replaced.Load().next())
+		}
 		current, err = current.orElse(ctx, before, successor, readErr)
 	}
 	if err != nil {
 		return tokensource.Token[T]{}, err
 	}
 	s.latest.Store(current)
-	return current.token(), nil
+	return current.Token, nil
 }
 
 // extend returns l as it stands afterwards, or nil if it is of no more use.
 func (s *secretSource[T]) extend(ctx context.Context, client *api.Client, l *lease[T]) (*lease[T], error) {
-	if l == nil || l.id == "" || l.owner != client.Token() {
-		return nil, nil
-	}
-	asked := time.Now()
-	reply, err := client.Sys().RenewWithContext(ctx, l.id, 0)
 	switch {
-	case err == nil && reply != nil:
-		return l.extended(asked, reply.LeaseDuration), nil
+	case l == nil || l.fullTTL == 0 || l.owner != "" && l.owner != client.Token():
+		return nil, nil
+	case l.id == "" && l.owner == "" && !tokensource.ForRefusal(ctx):
+		return nil, nil // its expiration is what made it due
+	case l.id == "":
+		return l, nil
+	}
+	renewal := request{action: "extending the lease", method: http.MethodPut, path: "sys/leases/renew", body: map[string]any{"lease_id": l.id}}
+	r, err := renewal.send(ctx, client)
+	switch {
+	case err == nil:
+		return l.extended(r, r.LeaseDuration), nil
 	case says(err, "lease not found"), says(err, "invalid lease"), says(err, "lease expired"):
 		return nil, nil
-	case says(err, "invalid token"):
-		return nil, tokensource.Refused(issuerError("extending the lease", err))
-	case err == nil, statusOf(err) == http.StatusBadRequest, statusOf(err) == http.StatusForbidden:
+	case saysInvalidToken(err):
+		return nil, tokensource.Refused(err)
+	case tokensource.IsFatal(err):
 		return l, nil // it cannot be extended, and works until it expires
-	default:
-		return nil, issuerError("extending the lease", err)
 	}
+	return nil, err
 }
 
-// wrongTypePause keeps a mistake in T from creating a user every 5 seconds.
-const wrongTypePause = 15 * time.Minute
-
-func (s *secretSource[T]) read(ctx context.Context, client *api.Client) (*lease[T], error) {
-	asked := time.Now()
-	reply, err := client.Logical().ReadWithContext(ctx, s.path)
-	switch {
-	case err != nil:
-		return nil, markDeadToken(ctx, client, issuerError("reading "+s.path, err))
-	case reply == nil:
-		return nil, tokensource.Permanent(fmt.Errorf("there is no secret at %s", s.path))
+func (s *secretSource[T]) readAnew(ctx context.Context, client *api.Client) (*lease[T], error) {
+	r, err := s.read.send(ctx, client)
+	if err != nil {
+		return nil, s.credential.markDeadToken(ctx, client.Token(), err)
+	}
+	issued := s.read.method == http.MethodPost
+	value, err := decode[T](r.Data, s.read.path)
+	if err != nil {
+		if err = tokensource.Permanent(err); issued || r.LeaseID != "" {
+			err = tokensource.RetryAfter(err, longestPause) // or a mistake in T would create a user every 5 seconds
+		}
+		return nil, err
 	}
 
-	var value T
-	data, err := json.Marshal(reply.Data)
-	if err != nil || json.Unmarshal(data, &value) != nil || reflect.ValueOf(&value).Elem().IsZero() { // their errors may quote the secret
-		return nil, tokensource.RetryAfter(tokensource.Permanent(fmt.Errorf("the data at %s does not fit %T", s.path, value)), wrongTypePause)
+	l := newLease(value, r, 0)
+	switch expiration := expirationOf(r); {
+	case issued && !expiration.IsZero():
+		l.Expiry, l.fullTTL = expiration, time.Until(expiration)
+		l.IssuedAt, _ = http.ParseTime(r.header.Get("Date")) // on the same clock; zero if there is none
+	case r.LeaseID != "":
+		l = newLease(value, r, r.LeaseDuration)
+		l.id = r.LeaseID
+	default: // any duration is only a hint
+		l.Token = untilRotation(value, r)
 	}
-	if reply.LeaseID == "" {
-		return &lease[T]{value: value}, nil // any duration is only a hint
+	if r.LeaseID != "" {
+		l.owner = client.Token()
 	}
-	l := newLease(value, asked, reply.LeaseDuration)
-	l.id, l.owner = reply.LeaseID, client.Token()
 	return l, nil
 }

@@ -108,9 +108,7 @@ func TestFailedRenewalCreatesNoFloodOfUsers(t *testing.T) {
 				v.fail("sys/leases/renew", c.fault.status, c.fault.text)
 				users := tokensource.New(vault.Secret[user](cred, "database/creds/app"), quiet)
 				for began := time.Now(); time.Since(began) < 80*time.Minute; time.Sleep(10 * time.Second) {
-					_ = users.Do(t.Context(), func(context.Context, tokensource.Token[user]) error {
-						return tokensource.MaybeRefused(assert.AnError) // a database that refuses everybody
-					})
+					_, _ = users.Token(t.Context())
 				}
 				_, created := v.counts()
 				assert.LessOrEqual(t, created, c.most)
@@ -194,8 +192,9 @@ func TestTokenThatCannotBeExtendedCreatesNoFloodOfUsers(t *testing.T) {
 					return tokensource.MaybeRefused(assert.AnError) // a database that refuses everybody
 				})
 			}
-			_, created := v.counts()
-			assert.Equal(t, 1, created, f.text)
+			logins, created := v.counts()
+			assert.Equal(t, 1, logins, f.text)
+			assert.Equal(t, 5, created, "the first, and one after pauses of none, 30, 60 and 120 seconds: %s", f.text)
 		})
 	}
 }

@@ -110,13 +110,12 @@ func TestSealIsAnOutageThatIsRiddenOut(t *testing.T) {
 func TestDatabaseUsersDieWithTheirTokenAndAreReplacedInTime(t *testing.T) {
 	t.Parallel()
 	server, postgres := vaultserver.Start(t, ttl, maxTTL), postgresserver.Start(t)
-	server.ManageUsersOf(postgres.URL(postgresserver.Admin))
+	server.ManageUsersOf(postgres.URL(postgresserver.Admin), 10*maxTTL)
 	cred := vault.NewCredential(server.Client(), server.AppRole, quiet)
 	defer cred.Close()
 	config, err := pgx.ParseConfig(postgres.URL(""))
 	require.NoError(t, err)
 
-	type user struct{ Username, Password string }
 	var names sync.Map
 	var created atomic.Int32
 	users := tokensource.New(vault.Secret[user](cred, "database/creds/app"), quiet)
