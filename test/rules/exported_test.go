@@ -2,11 +2,17 @@ package rules_test
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/x509"
 	"database/sql/driver"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -42,6 +48,7 @@ import (
 	"github.com/credfresh/credfresh/tokensource/share"
 	"github.com/credfresh/credfresh/tokensource/share/redisstore"
 	"github.com/credfresh/credfresh/tokensource/sqlauth"
+	"github.com/credfresh/credfresh/tokensource/tlsauth"
 	"github.com/credfresh/credfresh/tokensource/vault"
 )
 
@@ -49,7 +56,7 @@ import (
 const holdNoSecret = `
 	aws.Identity aws.CallerIdentity
 	cli.AzureAccount cli.AzureDeveloperOptions cli.AzureOptions cli.GCloudOptions cli.Azure cli.AzureDeveloper cli.GCloud
-	github.ParsePrivateKey metrics.Observer oauth.SaveLogin
+	github.ParsePrivateKey metrics.Observer oauth.SaveLogin sqlauth.MarkRefusal tokensource.ForRefusal
 	tokensource.DelayClose tokensource.IsFatal tokensource.IsOutage tokensource.NeedsLogin tokensource.Logger tokensource.Schedule
 	tokensource.MaybeRefused tokensource.Permanent tokensource.Refused tokensource.RetryAfter tokensource.IssuerError tokensource.IssuerStatusError`
 
@@ -141,6 +148,11 @@ var exported = map[string]func(*testing.T) string{
 	},
 	"tokensource.Transport": func(t *testing.T) string {
 		return anywhere(sent(t, &tokensource.Transport{Renewer: holding(t, secret), Base: granting.Transport}))
+	},
+	"tokensource.PasswordGuard": func(t *testing.T) string {
+		guard := new(tokensource.PasswordGuard)
+		must(guard.Begin(t.Context(), secret))(tokensource.Permanent(errors.New("refused")))
+		return anywhere(guard)
 	},
 
 	"aws.Keys": func(*testing.T) string { return asData(keys) },
@@ -247,9 +259,27 @@ var exported = map[string]func(*testing.T) string{
 	"redisauth.NewProvider": func(t *testing.T) string {
 		return anywhere(redisauth.NewProvider(holding(t, secret), func(password string) (string, string) { return "app", password }))
 	},
-	"vault.Credential vault.NewCredential vault.Secret": func(t *testing.T) string {
+	"vault.Credential vault.NewCredential vault.Secret vault.Issue": func(t *testing.T) string {
 		cred := vault.NewCredential(must(vaultapi.NewClient(&vaultapi.Config{Address: "https://vault.test", HttpClient: granting})), leakySource[string]{secret})
 		defer cred.Close()
-		return used(t, vault.Secret[struct{ Password string }](cred, "kv/app")) + anywhere(cred)
+		return used(t, vault.Secret[struct{ Password string }](cred, "kv/app"),
+			vault.Issue[struct{ Password string }](cred, "pki/issue/app", map[string]any{"private_key": secret})) + anywhere(cred)
+	},
+	"vault.Token": func(t *testing.T) string {
+		method, lookup := vault.Token(planted), issuertest.Client(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, `{"data":{"ttl":60}}`) }))
+		must(method.Login(t.Context(), must(vaultapi.NewClient(&vaultapi.Config{Address: "https://vault.test", HttpClient: lookup}))))
+		return anywhere(method)
+	},
+	"tlsauth.Files tlsauth.NewTransport": func(t *testing.T) string {
+		key, file, template := fakegithub.Key(), filepath.Join(t.TempDir(), "pair.pem"), &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}
+		require.NoError(t, os.WriteFile(file, append(
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))}),
+			pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})...), 0o600))
+		source := tlsauth.Files(file, file)
+		transport := tlsauth.NewTransport(holding(t, must(source.Token(t.Context())).Value), &http.Transport{
+			DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network") },
+		})
+		require.ErrorContains(t, issuertest.Get(&http.Client{Transport: transport})(t.Context()), "no network")
+		return used(t, source) + anywhere(transport)
 	},
 }

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"log"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/go-sql-driver/mysql"
@@ -102,6 +101,5 @@ func Example_vault() {
 		cfg.User, cfg.Password = u.Username, u.Password
 		return stdlib.GetConnector(*cfg), nil
 	}))
-	db.SetConnMaxLifetime(10 * time.Minute)
 	defer db.Close()
 }

@@ -107,4 +107,11 @@ func Example_tokenAndKV() {
 	}
 	secrets := tokensource.New(vault.Secret[settings](cred, "secret/data/billing"))
 	defer secrets.Close()
+
+	ctx := context.Background()
+	err = cred.Do(ctx, func(ctx context.Context, client *api.Client) error {
+		_, err := client.KVv2("secret").Put(ctx, "billing/last-run", map[string]any{"at": time.Now()})
+		return err
+	})
+	log.Print(err)
 }
