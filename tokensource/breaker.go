@@ -20,58 +20,57 @@ const (
 // while others work, and paces the probes. Like the machine, it has no lock or
 // clock.
 type breaker struct {
-	maxFetches int
-	jitter     float64
-	successes  uint64
-	backAt     time.Time // when the last outage ended
+	places    int // the least that the Group has
+	jitter    float64
+	successes uint64
+	backAt    time.Time // when the last outage ended
 
 	// Any success resets the rest.
-	failedKeys  int            // how many have failed
-	newFailures int            // how many of those were healthy until then; a timeout weighs more
-	outage      *failureStreak // nil unless the issuer is down; never modified
-	backoff     *backoff.ExponentialBackOff
-	probedAt    time.Time
-	firstTryAt  time.Time // of the last probe with an untried key
-	probeGap    time.Duration
-}
-
-// A failureRecord is what a breaker knows of one key.
-type failureRecord struct {
-	failing   bool   // its last fetch failed
-	countedAt uint64 // one more than breaker.successes when it was last counted in failedKeys
+	failingSince time.Time
+	failedKeys   int            // how many have failed
+	newFailures  int            // how many of those were healthy until then; a timeout weighs more
+	outage       *failureStreak // nil unless the issuer is down; never modified
+	backoff      *backoff.ExponentialBackOff
+	probedAt     time.Time
+	firstTryAt   time.Time // of the last probe with an untried key
+	probeGap     time.Duration
 }
 
 // record takes the outcome of a fetch for key, in a Group of so many members.
-func (b *breaker) record(key *failureRecord, f *failure, members int, now time.Time) {
-	wasHealthy := !key.failing
-	if key.failing = f != nil; f == nil {
+// before is how the key had fared until then.
+func (b *breaker) record(key *keyRecord, before keyRecord, f *failure, members int, now time.Time) {
+	if f == nil {
 		if b.outage != nil {
 			b.backAt = now
 		}
-		*b = breaker{maxFetches: b.maxFetches, jitter: b.jitter, successes: b.successes + 1, backAt: b.backAt}
+		*b = breaker{places: b.places, jitter: b.jitter, successes: b.successes + 1, backAt: b.backAt}
 		return
 	}
-	if f.kind != transient && f.kind != parentOutage {
-		return // it is about this key alone
+	if !f.mayBeOutage() {
+		return
 	}
 
+	if b.failedKeys == 0 {
+		b.failingSince = now
+	}
 	if key.countedAt != b.successes+1 {
 		key.countedAt = b.successes + 1
 		b.failedKeys++
 	}
 	switch {
-	case wasHealthy && f.timedOut:
-		// Each takes a whole fetch timeout, so one round of them must be enough.
-		b.newFailures += 1 + conclusiveFailures/max(b.maxFetches, fewestFailingKeys)
-	case wasHealthy:
+	case before.failing:
+	case !f.timedOut:
 		b.newFailures++
+	case before.worked || b.successes == 0: // a new key that hangs says little against an issuer that has worked
+		// Each takes a whole fetch timeout, so one round of them must be enough.
+		b.newFailures += 1 + conclusiveFailures/max(b.places, fewestFailingKeys)
 	}
 
 	since := now
-	switch mostFailing := b.failedKeys >= fewestFailingKeys && b.failedKeys > members/2; {
+	switch {
 	case b.outage != nil:
 		since = b.outage.since
-	case mostFailing || b.newFailures >= conclusiveFailures:
+	case b.showsOutage(f, members, now):
 		b.backoff = newBackoff(b.jitter)
 		b.probed(now, false)
 	default:
@@ -81,9 +80,28 @@ func (b *breaker) record(key *failureRecord, f *failure, members int, now time.T
 	b.outage = &failureStreak{since: since, first: shared, last: shared}
 }
 
-// admits reports whether a fetch may run other than as a probe.
-func (b *breaker) admits(retry bool) bool {
-	return b.outage == nil || !retry && b.newFailures < conclusiveFailures
+// showsOutage reports whether the failures up to f are the issuer's, and not their keys'.
+func (b *breaker) showsOutage(f *failure, members int, now time.Time) bool {
+	switch {
+	case b.failedKeys < fewestFailingKeys:
+		return false
+	case f.rateLimited: // the pacer deals with these, unless it gets nothing through
+		return now.Sub(b.failingSince) > 2*attemptGap
+	default:
+		return b.failedKeys > members/2 || b.newFailures >= conclusiveFailures
+	}
+}
+
+// admitted returns the lanes whose fetches may run other than as probes.
+func (b *breaker) admitted() laneSet {
+	switch {
+	case b.outage == nil:
+		return allLanes
+	case b.newFailures < conclusiveFailures:
+		return untriedLanes
+	default:
+		return 0
+	}
 }
 
 // nextProbe returns when the issuer may be tried again. awaited says that a

@@ -17,7 +17,8 @@ func Permanent(err error) error {
 
 // RetryAfter marks an error from a [Source] as one where the issuer asked for
 // a pause of d. The Renewer honours up to 15 minutes, but still tries once
-// just before its token expires. It returns nil if err is nil.
+// just before its token expires. A [Group] slows down when several keys get one,
+// even if d is zero. It returns nil if err is nil.
 func RetryAfter(err error, d time.Duration) error {
 	if err == nil {
 		return nil

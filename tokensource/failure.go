@@ -30,16 +30,20 @@ const (
 
 // A failure is one failed fetch, sorted and made safe to show.
 type failure struct {
-	kind     failureKind
-	cause    error
-	hint     string        // what to do, if the failure knows better than the token
-	expiry   time.Time     // of the credential, if the Source said when it ends
-	pause    time.Duration // what the issuer asked for
-	timedOut bool
-	tls      bool // the handshake failed
+	kind        failureKind
+	cause       error
+	hint        string        // what to do, if the failure knows better than the token
+	expiry      time.Time     // of the credential, if the Source said when it ends
+	pause       time.Duration // what the issuer asked for
+	rateLimited bool          // it asked for fewer requests, with or without a pause
+	timedOut    bool
+	tls         bool // the handshake failed
 }
 
 func (f *failure) fatal() bool { return f.kind >= parentOutage }
+
+// mayBeOutage reports whether f could be the same for every key of a Group.
+func (f *failure) mayBeOutage() bool { return f.kind == transient || f.kind == parentOutage }
 
 // lasts reports whether f still holds after a later outage. A failed handshake
 // does not, since any later reply shows that it is mended.
@@ -68,7 +72,7 @@ func classify(err error, secrets []string, reachedIssuer bool) *failure {
 		network net.Error
 	)
 	if errors.As(err, &pause) {
-		f.pause = min(pause.pause, longestPause)
+		f.pause, f.rateLimited = min(pause.pause, longestPause), true
 	}
 	f.tls = !IsFatal(err) && isTLSFault(err)
 

@@ -17,10 +17,11 @@ type runningFetch struct {
 	done   chan struct{} // closed once the Source has returned or been abandoned
 }
 
-// runFetch calls the Source for f, and survives one that panics or hangs.
-func (r *Renewer[T]) runFetch(f *pendingFetch) {
+// runFetch calls the Source for f, and survives one that panics or hangs. In a
+// Group, p is the place that it runs in.
+func (r *Renewer[T]) runFetch(f *pendingFetch, p *place) {
 	m := &r.machine
-	ctx, cancel := context.WithTimeout(withFetch(m.settings, f.forRefusal), m.fetchTimeout)
+	ctx, cancel := context.WithTimeout(withFetch(&fetchInfo{m.settings, r, f.forRefusal}), m.fetchTimeout)
 	defer cancel()
 	var (
 		running = &runningFetch{cancel, make(chan struct{})}
@@ -32,14 +33,14 @@ func (r *Renewer[T]) runFetch(f *pendingFetch) {
 	r.step(func(now lifetime.Instant) {
 		if wanted = m.fetch == f; wanted { // or else it was closed or dropped meanwhile
 			r.running, began, cached = running, now, m.token
-			if cached != nil && (m.failures == nil || m.failures.permanents == 0) {
+			if m.issued && (m.failures == nil || m.failures.permanents == 0) {
 				source = confirmingRejections(source)
 			}
-			m.fetchBegan(now)
+			m.fetchBegan(now, p != nil && !p.inOutage)
 		}
 	})
 	if !wanted {
-		r.member.release(f, nil, false)
+		r.member.release(p, nil)
 		return
 	}
 
@@ -56,7 +57,7 @@ func (r *Renewer[T]) runFetch(f *pendingFetch) {
 				result.failure.markTimedOut(m.fetchTimeout)
 			}
 		}
-		r.member.release(f, result.failure, true)
+		r.member.release(p, &outcome{result.failure, token.Cached})
 		r.step(func(now lifetime.Instant) {
 			r.running = nil
 			m.fetchEnded(now, result)

@@ -11,13 +11,14 @@ import (
 // fetchInfo is what the context of a fetch says about its Renewer.
 type fetchInfo struct {
 	*settings
+	renewer    interface{ keepSource() }
 	forRefusal bool
 }
 
 type fetchKey struct{}
 
-func withFetch(s *settings, forRefusal bool) context.Context {
-	return context.WithValue(context.Background(), fetchKey{}, &fetchInfo{s, forRefusal})
+func withFetch(info *fetchInfo) context.Context {
+	return context.WithValue(context.Background(), fetchKey{}, info)
 }
 
 // fetchFrom returns nil unless ctx is that of a fetch.

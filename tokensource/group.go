@@ -12,9 +12,16 @@ import (
 // A Group keeps many credentials from one issuer fresh, one for each key:
 // tenants, accounts or scopes. It is safe for concurrent use.
 //
-// At most [WithMaxFetches] fetches run at once, and those that a caller waits
-// for go first. Time in the queue does not count towards the fetch timeout.
-// Retries take at most half of the places, so keys that fail slow no other.
+// It finds the pace that the issuer can bear. It starts at 16 fetches at once,
+// widens up to 1,024 while callers wait and the issuer keeps up, and narrows when
+// replies slow down or fail. Fetches that nobody waits for keep to 16, unless
+// they would miss their expiry. When the issuer answers several keys with
+// [RetryAfter], the Group spaces its fetches out. [WithMaxFetches] fixes the
+// number of places.
+//
+// Fetches that a caller waits for go first, but renewals always have a share, and
+// retries take at most half of the places. Time in the queue counts towards
+// neither the fetch timeout nor the retry budget.
 //
 // When the issuer is down for everybody, the Group backs off as one. It takes
 // that to be so when, with no success between, more than half of its members
@@ -28,7 +35,8 @@ import (
 // grace and of a wind-down. It logs the rest at debug level.
 //
 // It drops a member whose token has expired and that nobody has used for 5
-// minutes. With [WithGrace] it keeps the key, to know that the credential has worked.
+// minutes, unless its Source has called [KeepSource]. It remembers which of those
+// credentials have worked, for as many keys as it has had at once and at least 10,000.
 type Group[K comparable, T any] struct {
 	source    func(K) Source[T]
 	settings  *settings
@@ -36,30 +44,26 @@ type Group[K comparable, T any] struct {
 
 	mu      sync.RWMutex
 	members map[K]*groupEntry[T]
-	worked  map[K]bool // the keys of dropped members that had earned a grace
+	dropped recentKeys[K]
 }
 
 // A groupEntry lets a member be made once, and outside the Group's lock.
 type groupEntry[T any] struct {
 	renewer atomic.Pointer[Renewer[T]] // nil until it is made
 	making  sync.Mutex
-	worked  bool // an earlier member for the key had earned a grace
+	record  trackRecord // of an earlier member for the key
 }
 
 // NewGroup returns a Group that calls source for the Source of each new
-// member. It does no I/O. A member's Source must not call a member of the same
-// Group, since it could wait for a place that it holds itself.
-//
-// source is called again for a key that was dropped, and a caller may still be
-// using the old member. So keep what must not be lost or used twice, such as a
-// rotating refresh token, outside the Source that it makes.
+// member. It does no I/O. source is called again for a key that was dropped, so
+// a Source of your own that holds a rotating secret must call [KeepSource].
 //
 // opts apply to each member. A member's name ends in fmt.Sprint(key), so a key
 // must hold no secret.
 func NewGroup[K comparable, T any](source func(K) Source[T], opts ...Option) *Group[K, T] {
 	s := newSettings(opts)
 	s.warnings = &warningLimits{}
-	return &Group[K, T]{source: source, settings: s, scheduler: newScheduler(s), members: map[K]*groupEntry[T]{}, worked: map[K]bool{}}
+	return &Group[K, T]{source: source, settings: s, scheduler: newScheduler(s), members: map[K]*groupEntry[T]{}}
 }
 
 // Renewer returns the member for key, which is made at first use. It does no
@@ -83,22 +87,22 @@ func (g *Group[K, T]) add(key K) *groupEntry[T] {
 	defer g.mu.Unlock()
 	entry := g.members[key]
 	if entry == nil {
-		entry = &groupEntry[T]{worked: g.worked[key]}
+		entry = &groupEntry[T]{record: g.dropped.take(key)}
 		g.members[key] = entry
 	}
 	return entry
 }
 
-func (g *Group[K, T]) remove(key K, entry *groupEntry[T], worked bool) {
+func (g *Group[K, T]) remove(key K, entry *groupEntry[T], record trackRecord) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.members[key] != entry {
 		return
 	}
-	delete(g.members, key)
-	if worked && g.settings.grace > 0 {
-		g.worked[key] = true
+	if record.issued {
+		g.dropped.add(key, record, len(g.members))
 	}
+	delete(g.members, key)
 }
 
 // makeMember fills entry, unless another caller has. If source panics, the next caller tries again.
@@ -113,8 +117,8 @@ func (g *Group[K, T]) makeMember(key K, entry *groupEntry[T]) *Renewer[T] {
 	if suffix != "" && (g.settings.givenName != "" || !strings.HasSuffix(name, suffix)) {
 		name += " " + suffix
 	}
-	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: inGroup, worked: entry.worked}}
-	r.member = &groupMember{scheduler: g.scheduler, renewer: r, unlist: func() { g.remove(key, entry, r.machine.worked) }}
+	r := &Renewer[T]{source: src.Token, machine: machine[T]{settings: g.settings, name: name, membership: inGroup, trackRecord: entry.record}}
+	r.member = &groupMember{scheduler: g.scheduler, renewer: r, unlist: func() { g.remove(key, entry, r.machine.trackRecord) }}
 	r.step(func(now lifetime.Instant) { r.machine.callerCame(now) })
 	entry.renewer.Store(r)
 	return r
@@ -127,7 +131,7 @@ func (g *Group[K, T]) Forget(key K) {
 	g.mu.Lock()
 	entry := g.members[key]
 	delete(g.members, key)
-	delete(g.worked, key)
+	g.dropped.take(key)
 	g.mu.Unlock()
 	if entry == nil {
 		return
@@ -157,17 +161,17 @@ func (r *Renewer[T]) hearFromGroup(now lifetime.Instant) {
 	m := &r.machine
 	if r.member.scheduler.closed.Load() {
 		m.close(now)
-	} else if m.fetch != nil && !m.fetch.running {
+	} else if m.queued() {
 		m.groupOutage, m.fetch.issuerBackAt = r.member.groupOutage()
 	}
 }
 
 // tellGroup passes on what the last input changed.
-func (r *Renewer[T]) tellGroup(w work[T]) {
+func (r *Renewer[T]) tellGroup(now lifetime.Instant, w work[T]) {
 	m := &r.machine
 	// A member that is being closed stays until its fetch ends, for Close to wait for.
 	r.member.setActive(m.membership == inGroup && (!m.closed || m.fetch != nil))
-	if m.fetch != nil && (w.startFetch || w.hurryFetch) {
-		r.member.enqueue(m.fetch, w.startFetch, m.fetch.awaited)
+	if m.queued() {
+		r.member.enqueue(m.fetch, w.startFetch, m.demand(now))
 	}
 }

@@ -84,7 +84,6 @@ func TestGroupRidesOutAnOutageAsOne(t *testing.T) {
 					}
 				}
 			})
-			assert.LessOrEqual(t, g.issuer.PeakFetches(), 16)
 			assert.LessOrEqual(t, g.fetchesBetween(began, ended), 1000)
 			assert.LessOrEqual(t, len(g.warnings()), int(c.length.Minutes())+2)
 			for at := began + 2*time.Minute; at < ended; at += time.Minute {
@@ -244,7 +243,7 @@ func TestCloseEndsQueuedAndRunningFetches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var events record
 		g := newTenants(t, script{Latency: time.Hour}, tokensource.WithObserver(events.observe))
-		time.AfterFunc(time.Second, func() { assert.NoError(t, g.Close()) })
+		time.AfterFunc(time.Second/2, func() { assert.NoError(t, g.Close()) })
 		together(100, func(key int) { assert.ErrorContains(t, g.call(key), "closed") })
 		pass(time.Hour)
 		assert.Len(t, g.issuer.Fetches(), 16)

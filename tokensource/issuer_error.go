@@ -25,8 +25,8 @@ import (
 //   - Any other 4xx is the issuer saying no, and is [Permanent]. If the Source has
 //     worked before, its Renewer first asks twice more within three seconds.
 //
-// Any pause that the reply asks for is passed on as by [RetryAfter]. If cause is
-// nil, the status stands in for it.
+// Any pause that the reply asks for is passed on as by [RetryAfter], and a 429 that
+// names none asks for a pause of zero. If cause is nil, the status stands in for it.
 //
 // Where the request spent a person's grant, such as a refresh token, a "no" means
 // that the login has ended. So if [IsFatal] is true of the result, return an
@@ -46,7 +46,7 @@ func IssuerStatusError(status int, header http.Header, cause error) error {
 	}
 	err := redact.Error(cause)
 	switch pause, asked := requestedPause(status, header, time.Now()); {
-	case pause > 0:
+	case pause > 0, status == http.StatusTooManyRequests:
 		return RetryAfter(err, pause)
 	case asked, !saidNo(status, header), saysBusy(err.Error()):
 		return err

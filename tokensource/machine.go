@@ -13,7 +13,8 @@ import (
 //
 // This file has the state, the inputs and the rules for starting a fetch.
 // machine_wait.go has what each waiter is told, machine_fetch.go what the end
-// of a fetch changes, and machine_errors.go the wording.
+// of a fetch changes, machine_queue.go what a Group's queue needs to know, and
+// machine_errors.go the wording.
 type machine[T any] struct {
 	*settings
 	name string
@@ -33,20 +34,27 @@ type machine[T any] struct {
 	refusals     uint32       // counts the refusals behind refusalState, to tell which calls began after them
 	replacements *replacementLimit
 
-	membership membership
-	used       bool // a caller has come since the last renewal
-	worked     bool // the credential has worked at some time, so grace applies
-	closed     bool
+	trackRecord
+	membership    membership
+	used          bool // a caller has come since the last renewal
+	irreplaceable bool // its Source holds what cannot be fetched again
+	closed        bool
 
 	wakeAt time.Time // when the shell must call timerFired; zero for never
 	work   work[T]
+}
+
+// A trackRecord is what is known of a credential's past. A Group remembers it
+// for a member that it drops.
+type trackRecord struct {
+	issued bool // its Source has given a token, so a rejection needs confirming and ends in an expiry
+	worked bool // a token has been accepted or has run its course, so grace applies
 }
 
 // work is what the inputs so far ask of the shell, besides keeping the timer
 // at wakeAt and publishing freshToken.
 type work[T any] struct {
 	startFetch bool // queue the machine's fetch
-	hurryFetch bool // move it ahead in the Group's queue, since a caller now waits for it
 	answered   []*waiter[T]
 	events     []loggedEvent
 }
@@ -221,6 +229,7 @@ func (m *machine[T]) advance(now lifetime.Instant, waiters ...*waiter[T]) {
 	if token := m.freshToken(now); token != nil {
 		m.wakeBy(now.Mono().Add(now.Until(token.plan.Renew)), now)
 	}
+	m.watchQueuedFetch(now)
 	m.dropIfIdle(now)
 }
 
@@ -273,7 +282,7 @@ func (m *machine[T]) callerLeft(now lifetime.Instant, w *waiter[T], err error) {
 	case m.phase(now).usable() && w.need != needStop && !m.token.is(w.old):
 		w.token = m.token
 	default:
-		w.err = m.interruptedError(err)
+		w.err = m.interruptedError(now, err)
 	}
 	w.state = done
 	m.trimWaiters()
@@ -328,8 +337,13 @@ func (m *machine[T]) replacementRefused() {
 	}
 }
 
-// fetchBegan notes that the queued fetch is calling the Source.
-func (m *machine[T]) fetchBegan(now lifetime.Instant) {
+// fetchBegan notes that the queued fetch is calling the Source. awaitedTurn says
+// that only a Group's other fetches have held it up, and no outage.
+func (m *machine[T]) fetchBegan(now lifetime.Instant, awaitedTurn bool) {
+	if awaitedTurn {
+		m.fetch.queuedFor = now.Mono().Sub(m.fetch.since)
+		m.refundQueueTime(now.Mono())
+	}
 	m.fetch.running, m.fetch.since, m.groupOutage = true, now.Mono(), nil
 	m.advanceAll(now)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/lifetime"
@@ -61,11 +62,21 @@ func (m *machine[T]) expiredError(now lifetime.Instant, refusal error) *ExpiredT
 	return e
 }
 
+// noticeableQueueTime is more than it takes to start a fetch that has a place at once.
+const noticeableQueueTime = 50 * time.Millisecond
+
 // interruptedError is the error of a wait that its own context ended. The
 // failures are quoted and not wrapped, since the Renewer has not given up.
-func (m *machine[T]) interruptedError(err error) error {
-	if m.failing() == nil {
+func (m *machine[T]) interruptedError(now lifetime.Instant, err error) error {
+	var causes []string
+	if s := m.failing(); s != nil {
+		causes = append(causes, s.cause().Error())
+	}
+	if queuedFor := m.timeInQueue(now).Round(time.Millisecond); queuedFor >= noticeableQueueTime {
+		causes = append(causes, fmt.Sprintf("its fetch spent %v in the group's queue, behind those of other keys", queuedFor))
+	}
+	if causes == nil {
 		return err
 	}
-	return m.namedError(fmt.Errorf("%w while waiting for a token: %s", err, m.failing().cause().Error()))
+	return m.namedError(fmt.Errorf("%w while waiting for a token: %s", err, strings.Join(causes, "; ")))
 }

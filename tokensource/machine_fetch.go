@@ -13,12 +13,13 @@ type pendingFetch struct {
 	since     time.Time // when it was queued, and later when it began to run
 	overdueAt time.Time
 	running   bool
+	queuedFor time.Duration // behind other members, once it is running
 
 	issuerBackAt time.Time // when the Group's last outage ended
 
 	forRefusal       bool // a refusal caused it
-	awaited          bool // a caller has waited for it
 	awaitedByRefusal bool
+	awaitedByMember  bool // by the fetch of another member of the Group
 }
 
 // A fetchResult is the outcome of one call to the Source.
@@ -140,7 +141,7 @@ func (m *machine[T]) cache(next *cachedToken[T], repeated bool) {
 	if !repeated || m.refusalState == notRefused {
 		m.refusalState, m.waitState = notRefused, nil
 	}
-	m.token, m.failures = next, nil
+	m.token, m.failures, m.issued = next, nil, true
 }
 
 // recordFailure schedules the next background fetch, and reports whether f
@@ -151,6 +152,9 @@ func (m *machine[T]) recordFailure(f *failure, now lifetime.Instant) (warn bool)
 	}
 	s := m.failures
 	warn = s.add(f, now.Mono())
+	if f.kind == loginEnded {
+		m.irreplaceable = false // nothing is left to lose, and a new Source may have a new login
+	}
 	if m.token == nil {
 		return warn && !f.fatal() // a fatal error goes straight to the caller, who reports it
 	}

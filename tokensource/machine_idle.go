@@ -10,7 +10,7 @@ import (
 // dropIfIdle has a Group let go of a member whose token has expired, once
 // nobody has used it for so long that its failures would be forgotten anyway.
 func (m *machine[T]) dropIfIdle(now lifetime.Instant) {
-	if m.membership != inGroup || m.closed {
+	if m.membership != inGroup || m.closed || m.irreplaceable {
 		return
 	}
 	idleAt := later(m.usedAt, m.pausedUntil()).Add(forgetAfter)
@@ -35,6 +35,7 @@ func (m *machine[T]) busy() bool {
 // drop leaves no timer, no queued fetch and no token that a caller could take
 // unseen, so the Group needs no hold on the Renewer until its next use.
 func (m *machine[T]) drop(now lifetime.Instant) {
+	m.creditFullLifetime(now)
 	m.membership, m.used, m.wakeAt = dropped, false, time.Time{}
 	m.fetch, m.groupOutage = nil, nil
 	m.emit(now, Event{Kind: EventDropped}, false)

@@ -3,13 +3,10 @@ package tokensource
 import (
 	"context"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/credfresh/credfresh/internal/lifetime"
@@ -32,54 +29,21 @@ import (
 //	timer                         it fires
 //	close
 func TestMachine(t *testing.T) {
-	paths, err := filepath.Glob("testdata/machine/*.txt")
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			text, err := os.ReadFile(path)
-			require.NoError(t, err)
-			want := strings.ReplaceAll(string(text), "\r\n", "\n")
-			assert.Equal(t, want, replay(t, want))
-		})
-	}
+	checkScripts(t, "testdata/machine", func(s *scriptRun) func(time.Time, string) {
+		p := &player{scriptRun: s, waiters: map[string]*waiter[string]{}}
+		p.settings = newSettings(nil)
+		p.backoffJitter = 0
+		return func(now time.Time, input string) { p.play(lifetime.At(now), input) }
+	})
 }
-
-// replay returns script with the work that the machine really asks for.
-func replay(t *testing.T, script string) string {
-	p := &player{t: t, waiters: map[string]*waiter[string]{}}
-	p.settings = newSettings(nil)
-	p.backoffJitter = 0
-	for line := range strings.Lines(script) {
-		if strings.HasPrefix(line, "\t") {
-			continue
-		}
-		p.out.WriteString(line)
-		if at, input, _ := strings.Cut(strings.TrimSpace(line), " "); at != "" && at != "#" {
-			p.play(lifetime.At(scriptStart.Add(p.duration(at))), strings.TrimSpace(input))
-		}
-	}
-	return p.out.String()
-}
-
-var scriptStart = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // A player is the shell of a scripted machine.
 type player struct {
 	machine[string]
-	t       *testing.T
+	*scriptRun
 	waiters map[string]*waiter[string]
 	began   lifetime.Instant // of the running fetch
-	out     strings.Builder
 }
-
-func (p *player) duration(text string) time.Duration {
-	d, err := time.ParseDuration(text)
-	require.NoError(p.t, err)
-	return d
-}
-
-func (p *player) say(words ...string) { p.out.WriteString("\t" + strings.Join(words, " ") + "\n") }
 
 func (p *player) play(now lifetime.Instant, input string) {
 	timer := p.wakeAt
@@ -89,7 +53,7 @@ func (p *player) play(now lifetime.Instant, input string) {
 	p.apply(now, strings.Fields(input))
 	if p.work.startFetch {
 		p.began = now
-		p.fetchBegan(now)
+		p.fetchBegan(now, false)
 	}
 
 	work := p.takeWork()

@@ -42,12 +42,13 @@ const (
 
 // A waiter is one call that the cached token could not answer at once.
 type waiter[T any] struct {
-	need     need
-	old      *Token[T]     // the token that will not do, if any
-	refusal  error         // the server's reason for that, if known
-	margin   time.Duration // WindDown's
-	nested   bool          // it is another Renewer's fetch, which must not wait out the grace
-	gotError bool          // it is a Watch that has had its error, and now waits for as long as it takes
+	need      need
+	old       *Token[T]     // the token that will not do, if any
+	refusal   error         // the server's reason for that, if known
+	margin    time.Duration // WindDown's
+	nested    bool          // it is another Renewer's fetch, which must not wait out the grace
+	sameGroup bool          // and that Renewer is a member of the same Group
+	gotError  bool          // it is a Watch that has had its error, and now waits for as long as it takes
 
 	state       waiterState
 	since       time.Time // its own copy of waitState.since, so that its wait has an end
@@ -112,6 +113,11 @@ func (m *machine[T]) keepWaiting(w *waiter[T], now lifetime.Instant) {
 	if w.since.IsZero() {
 		w.since = m.waitState.since
 	}
+	m.creditFullLifetime(now)
+}
+
+// creditFullLifetime takes a token that no server refused before it ran out to have worked.
+func (m *machine[T]) creditFullLifetime(now lifetime.Instant) {
 	if m.token != nil && m.refusalState == notRefused && m.token.ranOut(now) {
 		m.worked = true
 	}
@@ -190,8 +196,7 @@ func (m *machine[T]) waitForFetch(w *waiter[T], now lifetime.Instant) {
 	f := m.fetch
 	w.tried = true
 	f.awaitedByRefusal = f.awaitedByRefusal || m.wantsReplacement(w, now)
-	m.work.hurryFetch = m.work.hurryFetch || !f.awaited
-	f.awaited = true
+	f.awaitedByMember = f.awaitedByMember || w.sameGroup
 
 	limit := m.deadline(w)
 	switch s := m.failures; {
@@ -201,11 +206,11 @@ func (m *machine[T]) waitForFetch(w *waiter[T], now lifetime.Instant) {
 		m.remind(w, limit, now)
 	case s == nil, f.running && !s.last.timedOut && (w.causedFetch || !m.gaveUp()):
 		return // the fetch timeout bounds the wait
-	case !f.running && s.last.kind == transient && !s.last.timedOut && !f.issuerBackAt.Before(m.fetchedAt):
-		return // the outage that the last fetch met is over, so this one only awaits its turn
+	case !f.running && s.last.kind == transient && !s.last.timedOut && (!m.gaveUp() || !f.issuerBackAt.Before(m.fetchedAt)):
+		return // the issuer is up, or back since callers last gave up, so this fetch only awaits its turn
 	default:
-		// This retry is queued, or the last fetch hung, or callers are already
-		// getting errors. So wait at most 5 seconds for it.
+		// The last fetch hung or failed for good, or callers are already getting
+		// errors. So wait at most 5 seconds for this one.
 		limit = later(limit, f.since.Add(attemptGap))
 	}
 	m.giveUpAt(w, limit, now)
@@ -248,7 +253,7 @@ func (m *machine[T]) giveUpAt(w *waiter[T], limit time.Time, now lifetime.Instan
 func (m *machine[T]) giveUp(w *waiter[T], now lifetime.Instant) {
 	usable := m.phase(now).usable()
 	switch {
-	case m.token == nil:
+	case !m.issued:
 		m.answer(w, nil, m.fetchError(now))
 	case w.need == needTryReplacement && !m.failing().explainsRefusal(now.Wall()):
 		m.answer(w, nil, nil)

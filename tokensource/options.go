@@ -23,7 +23,7 @@ type settings struct {
 	fetchTimeout  time.Duration
 	retryBudget   time.Duration
 	backoffJitter float64
-	maxFetches    int
+	maxFetches    int          // zero lets a Group find its own pace
 	logger        *slog.Logger // nil means whatever slog.Default is at the time
 	observers     []func(Event)
 
@@ -37,7 +37,6 @@ func newSettings(opts []Option) *settings {
 		fetchTimeout:  time.Minute,
 		retryBudget:   30 * time.Second,
 		backoffJitter: 0.5,
-		maxFetches:    16,
 	}
 	for _, opt := range opts {
 		opt(s)
@@ -145,8 +144,9 @@ func WithObserver(observe func(Event)) Option {
 	}
 }
 
-// WithMaxFetches sets how many fetches the members of a [Group] may run at
-// once. The default, also used if n is not positive, is 16. [New] ignores it.
+// WithMaxFetches gives a [Group] exactly n places for fetches that run at once.
+// By default, and if n is not positive, a Group finds the number that its issuer
+// can bear, from 16 to 1,024. [New] ignores it.
 func WithMaxFetches(n int) Option {
 	return func(s *settings) {
 		if n > 0 {

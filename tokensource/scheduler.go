@@ -1,7 +1,6 @@
 package tokensource
 
 import (
-	"container/list"
 	"maps"
 	"slices"
 	"sync"
@@ -9,179 +8,112 @@ import (
 	"time"
 )
 
-// A scheduler decides when the queued fetches of a Group's members run.
+// A scheduler decides when the queued fetches of a Group's members run. The
+// pacer says how many may, the breaker whether the issuer is down, and the lanes
+// whose turn it is.
 //
 // A member calls it with its own lock held, so it calls members only on new
 // goroutines.
 type scheduler struct {
-	maxFetches int
-	closed     atomic.Bool // stored under mu
+	closed atomic.Bool // stored under mu
 
 	mu      sync.Mutex
 	active  map[*groupMember]struct{}
-	queues  [priorities]list.List // of *groupMember
-	running int
-	retries map[*pendingFetch]struct{} // those of the running fetches whose last one failed
+	queues  [laneCount]queue
+	places  placeTable
+	pacer   pacer
 	breaker breaker
-	probed  priority    // of the last probe
-	timer   *time.Timer // for the next probe
+
+	starts      uint
+	startedAt   time.Time    // of the last one
+	overtakenAt time.Time    // when the latest fetch began that brought a new token in good time
+	waryUntil   time.Time    // a fetch has hung, so more may
+	lastLimited *groupMember // the last that the issuer limited
+	probed      lane         // of the last probe in an outage
+
+	timer  *time.Timer
+	wakeAt time.Time // when to dispatch again; zero if only an input can change anything
 }
 
-// A priority is a queue. Each is served before the next.
-type priority uint8
-
-const (
-	awaitedFirstTry priority = iota
-	awaitedRetry
-	backgroundFirstTry
-	backgroundRetry
-	priorities
-)
-
-func (p priority) retry() bool   { return p == awaitedRetry || p == backgroundRetry }
-func (p priority) awaited() bool { return p <= awaitedRetry }
-
-// background returns the like of p for a fetch that no caller waits for.
-func (p priority) background() priority {
-	if p.retry() {
-		return backgroundRetry
-	}
-	return backgroundFirstTry
-}
-
-// A groupMember is one member's place in a scheduler. A Renewer with no Group has a nil one.
-type groupMember struct {
-	scheduler *scheduler
-	renewer   interface {
-		runFetch(*pendingFetch)
-		tick()
-		beginClose() (wait func())
-	}
-
-	// These need the member's lock.
-	unlist func() // takes the member out of the Group's map
-	active bool
-
-	// The scheduler's lock covers the rest.
-	priority priority
-	fetch    *pendingFetch // the queued one, to be passed back and not read
-	queued   *list.Element
-	record   failureRecord
-}
+// waryTime is how long after a fetch has hung the Group expects others to.
+const waryTime = 15 * time.Minute
 
 func newScheduler(s *settings) *scheduler {
+	p := newPacer(s.maxFetches)
 	return &scheduler{
-		maxFetches: s.maxFetches,
-		active:     map[*groupMember]struct{}{},
-		retries:    map[*pendingFetch]struct{}{},
-		breaker:    breaker{maxFetches: s.maxFetches, jitter: s.backoffJitter},
-		probed:     backgroundRetry,
-	}
-}
-
-// setActive says whether the member has anything that Close must reach.
-func (s *groupMember) setActive(active bool) {
-	if !active {
-		s.unlist()
-	}
-	if s.active == active {
-		return
-	}
-	s.active = active
-
-	g := s.scheduler
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !active {
-		delete(g.active, s)
-		g.dequeue(s)
-		return
-	}
-	g.active[s] = struct{}{}
-	if g.closed.Load() {
-		go s.renewer.tick() // Close has just missed it
-	}
-}
-
-// enqueue adds a new fetch to the queue, or moves one that is still there.
-func (s *groupMember) enqueue(f *pendingFetch, isNew, awaited bool) {
-	g := s.scheduler
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !isNew && s.queued == nil {
-		return
-	}
-	g.dequeue(s)
-	s.fetch, s.priority = f, backgroundFirstTry
-	if awaited {
-		s.priority = awaitedFirstTry
-	}
-	if s.record.failing {
-		s.priority++
-	}
-	s.queued = g.queues[s.priority].PushBack(s)
-	g.dispatch()
-	if s.queued != nil && awaited && g.breaker.outage != nil {
-		go s.renewer.tick()
+		active:  map[*groupMember]struct{}{},
+		pacer:   p,
+		breaker: breaker{places: p.concurrency.least, jitter: s.backoffJitter},
+		probed:  laneAbandoned,
 	}
 }
 
 func (g *scheduler) dequeue(s *groupMember) {
-	if s.queued != nil {
-		g.queues[s.priority].Remove(s.queued)
-		s.queued, s.fetch = nil, nil
+	if s.fetch != nil {
+		g.queues[s.lane].remove(s)
+		s.fetch = nil
 	}
 }
 
-// groupOutage returns the outage that keeps the member's fetch in the queue, or
-// nil, and when the last one ended.
-func (s *groupMember) groupOutage() (outage *failureStreak, backAt time.Time) {
-	g := s.scheduler
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if s.queued == nil {
-		return nil, g.breaker.backAt
+// occupied returns the lanes that have a fetch in the queue.
+func (g *scheduler) occupied() (lanes laneSet) {
+	for l := range laneCount {
+		if len(g.queues[l].members) > 0 {
+			lanes |= 1 << l
+		}
 	}
-	return g.breaker.outage, g.breaker.backAt
+	return lanes
 }
 
-// reachedIssuer reports whether any member's fetch has ever succeeded.
-func (s *groupMember) reachedIssuer() bool {
-	if s == nil {
-		return false
-	}
-	s.scheduler.mu.Lock()
-	defer s.scheduler.mu.Unlock()
-	return s.scheduler.breaker.successes > 0
+// An outcome is how a call to a member's Source ended.
+type outcome struct {
+	failure *failure // nil if there is a token
+	cached  bool     // the token came from a store, and not from the issuer
 }
 
-// release frees the place of f. If it ran, failure is its outcome.
-func (s *groupMember) release(f *pendingFetch, failure *failure, ran bool) {
-	if s == nil {
-		return
+// learn tells the pacer and the breaker how s's fetch in p ended.
+func (g *scheduler) learn(now time.Time, s *groupMember, p *place, o outcome) {
+	f, before, wasDown := o.failure, s.record, g.breaker.outage != nil
+	s.record.add(f)
+	if f == nil && !o.cached && now.Sub(p.began) <= g.pacer.concurrency.patience() {
+		g.overtakenAt = later(g.overtakenAt, p.began)
 	}
-	g := s.scheduler
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.running--
-	delete(g.retries, f)
-	wasDown := g.breaker.outage != nil
-	if ran {
-		g.breaker.record(&s.record, failure, len(g.active), time.Now())
+	if s.record.timedOut {
+		g.waryUntil = now.Add(waryTime)
+		if g.overtaken(p) {
+			return // the issuer answered others meanwhile, so this is about one key
+		}
 	}
-	g.dispatch()
-	if !wasDown && g.breaker.outage != nil {
-		g.wakeWaiters()
+
+	r := reply{kind: replyAnswered, began: p.began, concurrency: p.concurrency}
+	queued := g.occupied()
+	news := true // and not more of the same from one key
+	switch {
+	case f == nil || !f.mayBeOutage():
+	case f.rateLimited:
+		r.kind, r.pause = replyRateLimited, f.pause
+		// While others queue, their answers soon outweigh one key's own limit.
+		news, g.lastLimited = s.record.keepsPlace() && (s != g.lastLimited || queued != 0), s
+	default:
+		r.kind, news = replyFailed, !before.failing
+	}
+	if news {
+		g.pacer.replied(now, r, load{held: g.places.holders.Len(), queued: queued != 0, pressed: queued&pressingLanes != 0})
+	}
+
+	g.breaker.record(&s.record, before, f, len(g.active), now)
+	if wasDown && g.breaker.outage == nil {
+		g.pacer.concurrency.outageEnded(now)
 	}
 }
+
+func (g *scheduler) overtaken(p *place) bool { return !p.began.After(g.overtakenAt) }
 
 // wakeWaiters has the members that callers wait for learn of the outage.
 func (g *scheduler) wakeWaiters() {
 	var members []*groupMember
-	for _, p := range []priority{awaitedFirstTry, awaitedRetry} {
-		for e := g.queues[p].Front(); e != nil; e = e.Next() {
-			members = append(members, e.Value.(*groupMember))
-		}
+	for l := range awaitedLanes.all {
+		members = append(members, g.queues[l].members...)
 	}
 	go func() {
 		for _, s := range members {
@@ -190,80 +122,181 @@ func (g *scheduler) wakeWaiters() {
 	}()
 }
 
-// dispatch starts as many queued fetches as may run now.
-func (g *scheduler) dispatch() {
-	for g.running < g.maxFetches && !g.closed.Load() {
-		s := g.nextInLine()
-		if s == nil {
-			if s = g.nextProbe(); s == nil {
-				return
-			}
-		}
-		f := s.fetch
-		g.running++
-		if s.priority.retry() {
-			g.retries[f] = struct{}{}
-		}
-		g.dequeue(s)
-		go s.renewer.runFetch(f)
+// dispatch starts as many queued fetches as may run now, and sets the timer for the next.
+func (g *scheduler) dispatch(now time.Time) {
+	if g.closed.Load() {
+		return
+	}
+	timerAt := g.wakeAt
+	for g.wakeAt = (time.Time{}); g.occupied() != 0 && g.startNext(now); {
+		g.wakeAt = time.Time{}
+	}
+	switch {
+	case g.wakeAt.Equal(timerAt):
+	case g.wakeAt.IsZero():
+		g.timer.Stop()
+	case g.timer == nil:
+		g.timer = time.AfterFunc(g.wakeAt.Sub(now), g.tick)
+	default:
+		g.timer.Reset(g.wakeAt.Sub(now))
 	}
 }
 
-// nextInLine returns the first fetch that neither the breaker nor the limit on
-// retries holds back.
-func (g *scheduler) nextInLine() *groupMember {
-	for p := range priorities {
-		if e := g.queues[p].Front(); e != nil && g.hasRoomFor(p) && g.breaker.admits(p.retry()) {
-			return e.Value.(*groupMember)
+func (g *scheduler) tick() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.wakeAt = time.Time{}
+	g.dispatch(time.Now())
+}
+
+// reached reports whether it is at yet. If not, dispatch runs again by then.
+func (g *scheduler) reached(at, now time.Time) bool {
+	if now.Before(at) && (g.wakeAt.IsZero() || at.Before(g.wakeAt)) {
+		g.wakeAt = at
+	}
+	return !now.Before(at)
+}
+
+// startNext starts one fetch, if any may run now.
+func (g *scheduler) startNext(now time.Time) (started bool) {
+	if g.occupied().has(laneNested) {
+		return g.start(now, g.queues[laneNested].pick(), false)
+	}
+	if !g.reached(g.pacer.rate.nextStart(), now) {
+		return false
+	}
+	g.vacateStalled(now)
+	candidates := g.occupied() & g.belowCeiling(now)
+	withRoom := candidates & g.withRoom(now)
+	return g.start(now, g.nextInLine(withRoom&g.breaker.admitted()), true) ||
+		g.start(now, g.nextProbe(now, withRoom), true) ||
+		g.start(now, g.nextExtra(now, candidates), false)
+}
+
+// start runs the fetch of s, unless s is nil.
+func (g *scheduler) start(now time.Time, s *groupMember, holdsPlace bool) (started bool) {
+	if s == nil {
+		return false
+	}
+	f, p := s.fetch, &place{lane: s.lane, began: now, inOutage: g.breaker.outage != nil}
+	g.dequeue(s)
+	g.places.add(p, holdsPlace)
+	g.pacer.rate.started(now)
+	g.starts, g.startedAt = g.starts+1, now
+	go s.renewer.runFetch(f, p)
+	return true
+}
+
+// vacateStalled takes the places of fetches that hang while later ones succeed.
+func (g *scheduler) vacateStalled(now time.Time) {
+	limit := &g.pacer.concurrency
+	if !limit.adaptive() {
+		return
+	}
+	patience, pressed := limit.patience(), g.occupied()&pressingLanes != 0
+	if !pressed {
+		patience *= 10
+	}
+	for p := g.places.oldest(); p != nil && g.overtaken(p) && g.reached(p.began.Add(patience), now); p = g.places.oldest() {
+		g.places.vacate(p)
+		g.waryUntil = now.Add(waryTime)
+		if pressed {
+			limit.stalled(now)
+		}
+	}
+}
+
+// belowCeiling returns the lanes that the hard limit on running fetches leaves
+// open. Where fetches hang, a quarter of it is kept for keys that work.
+func (g *scheduler) belowCeiling(now time.Time) laneSet {
+	ceiling, running := g.pacer.concurrency.most, &g.places.running
+	switch {
+	case running.in(allLanes&^(1<<laneNested)) >= ceiling:
+		return 0
+	case now.Before(g.waryUntil) && running.in(allLanes&^provenLanes) >= max(1, ceiling*3/4):
+		return provenLanes
+	default:
+		return allLanes
+	}
+}
+
+// withRoom returns the lanes in which a fetch can have a place.
+func (g *scheduler) withRoom(now time.Time) laneSet {
+	limit, held := &g.pacer.concurrency, &g.places.held
+	if held.in(allLanes) >= limit.places() {
+		return 0
+	}
+	lanes, doubtful := allLanes, retryLanes
+	if held.in(backgroundLanes) >= limit.least {
+		lanes &^= backgroundLanes
+	}
+	if now.Before(g.waryUntil) {
+		doubtful |= 1 << laneAbandoned
+	}
+	if held.in(doubtful) >= max(1, limit.places()/2) {
+		lanes &^= doubtful
+	}
+	return lanes
+}
+
+// turns says which lanes go first at each start, so that none starves behind a
+// busier one. Only abandoned fetches have no turn.
+var turns = [...]laneSet{
+	1: renewalLanes, 5: renewalLanes, 9: renewalLanes, 13: renewalLanes,
+	3: 1 << laneAwaitedNew, 11: 1 << laneAwaitedRetry, 7: 1 << laneRenewalRetry, 15: 1 << laneAwaitedHung,
+}
+
+// nextInLine returns the fetch whose turn it is among the open lanes, or nil.
+func (g *scheduler) nextInLine(open laneSet) *groupMember {
+	// Turns alone would leave renewals few places beside keys that keep theirs for long.
+	var owed laneSet
+	if held := &g.places.held; held.in(renewalLanes) < (held.in(allLanes)+1)/4 {
+		owed = renewalLanes
+	}
+	for _, lanes := range []laneSet{owed, turns[g.starts%uint(len(turns))], allLanes} {
+		for l := range (open & lanes).all {
+			return g.queues[l].pick()
 		}
 	}
 	return nil
 }
 
-// Keys that hang would otherwise come to hold every place.
-func (g *scheduler) hasRoomFor(p priority) bool {
-	return !p.retry() || len(g.retries) < max(1, g.maxFetches/2)
-}
-
-// nextProbe returns a fetch with which to test the issuer, if it is time for one.
-func (g *scheduler) nextProbe() *groupMember {
+// nextProbe returns a fetch with which to test an issuer that is down, if it is time for one.
+func (g *scheduler) nextProbe(now time.Time, open laneSet) *groupMember {
 	if g.breaker.outage == nil {
 		return nil
 	}
-	for _, p := range []priority{awaitedFirstTry, backgroundFirstTry, awaitedRetry, backgroundRetry} {
-		if g.queues[p].Len() == 0 || !g.hasRoomFor(p) {
-			continue
+	lanes, retry := open&untriedLanes, false
+	if lanes == 0 {
+		lanes, retry = open, true
+	}
+	// A key that has callers may be failing for reasons of its own, so the others take turns with it.
+	if others := lanes &^ awaitedLanes; others != 0 && awaitedLanes.has(g.probed) {
+		lanes = others
+	}
+	for l := range lanes.all {
+		if !g.reached(g.breaker.nextProbe(retry, g.occupied()&tokenlessLanes != 0), now) {
+			break
 		}
-		awaited := p.awaited() || g.queues[awaitedRetry].Len() > 0
-		if wait := time.Until(g.breaker.nextProbe(p.retry(), awaited)); wait > 0 {
-			g.dispatchAfter(wait)
-			return nil
-		}
-		// A key that has callers may be failing for reasons of its own, so the others take turns with it.
-		if g.probed.awaited() && g.queues[p.background()].Len() > 0 {
-			p = p.background()
-		}
-		g.probed = p
-		g.breaker.probed(time.Now(), p.retry())
-		if p.retry() {
-			return g.queues[p].Front().Value.(*groupMember)
-		}
-		// The keys that failed may be a run of bad ones, so look at the far end.
-		return g.queues[p].Back().Value.(*groupMember)
+		g.probed = l
+		g.breaker.probed(now, retry)
+		return g.queues[l].pickProbe()
 	}
 	return nil
 }
 
-func (g *scheduler) dispatchAfter(wait time.Duration) {
-	if g.timer != nil {
-		g.timer.Reset(wait)
-		return
+// nextExtra returns a fetch to run with no place, if one is pressing and nothing
+// has moved for a while. Its success shows that the others hang for reasons of
+// their own.
+func (g *scheduler) nextExtra(now time.Time, candidates laneSet) *groupMember {
+	if limit := &g.pacer.concurrency; limit.adaptive() && g.breaker.outage == nil {
+		for l := range (candidates & pressingLanes).all {
+			if g.reached(g.startedAt.Add(limit.patience()), now) {
+				return g.queues[l].pickProbe()
+			}
+		}
 	}
-	g.timer = time.AfterFunc(wait, func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.dispatch()
-	})
+	return nil
 }
 
 // close stops all dispatching and returns the members that have anything to close.

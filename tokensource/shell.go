@@ -27,9 +27,9 @@ func (r *Renewer[T]) step(input func(now lifetime.Instant)) {
 		r.setTimer(m.wakeAt)
 	}
 	if r.member != nil {
-		r.tellGroup(work)
+		r.tellGroup(now, work)
 	} else if work.startFetch {
-		go r.runFetch(m.fetch)
+		go r.runFetch(m.fetch, nil)
 	}
 	delivery := r.deliverLater(work.events)
 	for _, w := range work.answered {
@@ -68,6 +68,7 @@ func (r *Renewer[T]) tick() { r.step(r.machine.timerFired) }
 // logger or an observer is slow.
 func (r *Renewer[T]) await(ctx context.Context, w *waiter[T]) (*cachedToken[T], error) {
 	delivery := r.awaitAnswer(ctx, w)
+	r.passOnKeepSource(ctx)
 	if delivery == nil {
 		return w.token, w.err
 	}
@@ -87,7 +88,10 @@ func (r *Renewer[T]) await(ctx context.Context, w *waiter[T]) (*cachedToken[T], 
 // awaitAnswer leaves the answer in w, and returns the delivery of the events
 // that came with it, if any did.
 func (r *Renewer[T]) awaitAnswer(ctx context.Context, w *waiter[T]) *deliveryRun {
-	w.wake, w.nested = make(chan *deliveryRun, 1), fetchFrom(ctx) != nil
+	w.wake = make(chan *deliveryRun, 1)
+	if outer := fetchFrom(ctx); outer != nil {
+		w.nested, w.sameGroup = true, outer.settings == r.machine.settings
+	}
 	if ctx.Err() == nil {
 		r.step(func(now lifetime.Instant) { r.machine.callerWaits(now, w) })
 		select {

@@ -94,6 +94,6 @@ func TestServiceWithFiveThousandTenants(t *testing.T) {
 				assert.NoError(t, g.Renewer(tenant).Do(t.Context(), g.api.Call))
 			}
 		})
-		assert.Equal(t, 16, g.issuer.PeakFetches())
+		assert.Less(t, g.fetchesBetween(40*time.Minute, 55*time.Minute), 500)
 	})
 }
