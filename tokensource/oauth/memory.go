@@ -32,6 +32,7 @@ type memoryLogin struct {
 func (s *memoryLogin) Token(ctx context.Context) (tokensource.Token[string], error) {
 	token, err := s.login.Token(ctx)
 	if r, _ := s.store.read(ctx); r.Rotated { // memory does not fail
+		tokensource.KeepSource(ctx)
 		s.warning.Do(func() {
 			tokensource.Logger(ctx).WarnContext(ctx,
 				"credfresh: the issuer rotated the refresh token, so the login will end with this process; oauth.StoredLogin would keep it",
