@@ -3,6 +3,7 @@
 //
 //	go run .          # everything
 //	go run . virtual  # the scenarios in virtual time, and the chart
+//	go run . tenants  # a Group beside a map of x/oauth2 sources, in virtual time
 //	go run . real     # the ratios in real time, which need a quiet machine
 package main
 
@@ -29,19 +30,21 @@ const (
 func main() {
 	inReal := testing.InternalTest{Name: "real", F: publishReal}
 	inVirtual := testing.InternalTest{Name: "virtual", F: publishVirtual}
-	halves, known := map[string][]testing.InternalTest{
-		"":        {inReal, inVirtual},
+	ofTenants := testing.InternalTest{Name: "tenants", F: publishTenants}
+	parts, known := map[string][]testing.InternalTest{
+		"":        {inReal, inVirtual, ofTenants},
+		"tenants": {ofTenants},
 		"real":    {inReal},
 		"virtual": {inVirtual},
 	}[strings.Join(os.Args[1:], " ")]
 	if _, err := os.Stat(pagePath); err != nil || !known {
-		fmt.Fprintln(os.Stderr, "usage, in test/bench: go run . [virtual | real]")
+		fmt.Fprintln(os.Stderr, "usage, in test/bench: go run . [virtual | tenants | real]")
 		os.Exit(2)
 	}
 
 	library.Silence()
 	// Virtual time needs a *testing.T, and outside go test only this gives one.
-	testing.Main(func(_, _ string) (bool, error) { return true, nil }, halves, nil, nil)
+	testing.Main(func(_, _ string) (bool, error) { return true, nil }, parts, nil, nil)
 }
 
 func publishReal(t *testing.T) {
@@ -65,13 +68,19 @@ func publishVirtual(t *testing.T) {
 	})
 	require.True(t, passed, "nothing was written")
 	require.NoError(t, os.WriteFile(chartPath, []byte(page.Chart(results)), 0o644))
+	publish(t, "virtual", page.Virtual(results))
 	debug.SetGCPercent(100)
 	publish(t, "github", page.GitHub(virtual.RunGitHub(t)))
+}
+
+func publishTenants(t *testing.T) {
+	fmt.Println("Running many tenants in virtual time.")
+	pace := page.Pace(virtual.PaceCases, func(c virtual.PaceCase) (group, oauth2Map virtual.Pace) { return c.Run(t) })
 	var tenants []virtual.Tenants
 	for _, count := range virtual.TenantCounts {
 		tenants = append(tenants, virtual.RunTenants(t, count)...)
 	}
-	publish(t, "virtual", page.Virtual(results)+page.Tenants(tenants))
+	publish(t, "tenants", pace+page.Tenants(tenants))
 }
 
 func publish(t *testing.T, section, text string) {

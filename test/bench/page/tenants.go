@@ -12,12 +12,29 @@ func Tenants(results []virtual.Tenants) string {
 	var s sheet
 	s.heading("Many tenants")
 	s.columns("Tokens kept by", "Tenants", "Fetches at once", "Cold start", "15-minute outage: failed", "25-minute outage: failed", "Its issuer calls", "Its warnings")
-	s.row("*Target*", "*5000*", "*16*", "", "*0*", "", "*1000*", "*50*")
+	s.row("*Target*", "*5000*", "", "", "*0*", "", "*500*", "*50*")
 	for _, r := range results {
 		met := r.OnTarget()
-		s.row(r.Name, fmt.Sprint(r.Count), judged(fmt.Sprint(r.PeakFetches), met[0]), span(float64(r.LongestStart)),
-			judged(fmt.Sprint(r.FailedIn15), met[1]), fmt.Sprint(r.FailedIn25),
-			judged(fmt.Sprint(r.CallsDuring25), met[2]), judged(fmt.Sprint(r.WarningsDuring25), met[3]))
+		s.row(r.Name, fmt.Sprint(r.Count), fmt.Sprint(r.PeakFetches), span(float64(r.LongestStart)),
+			judged(fmt.Sprint(r.FailedIn15), met[0]), fmt.Sprint(r.FailedIn25),
+			judged(fmt.Sprint(r.CallsDuring25), met[1]), judged(fmt.Sprint(r.WarningsDuring25), met[2]))
+	}
+	return s.String()
+}
+
+// Pace returns the table of loads on an issuer with limits. run measures a case.
+func Pace(cases []virtual.PaceCase, run func(virtual.PaceCase) (group, oauth2Map virtual.Pace)) string {
+	var s sheet
+	s.heading("A Group's pace")
+	s.columns("Case", "Measure", "Target", "`Group`", "A map of x/oauth2 sources")
+	for _, c := range cases {
+		group, oauth2Map := run(c)
+		name := c.Name
+		for _, m := range c.Measures {
+			ours := m.Of(group)
+			s.row(name, m.Unit, "*"+m.Target+"*", judged(ours.Text, ours.OnTarget), m.Of(oauth2Map).Text)
+			name = ""
+		}
 	}
 	return s.String()
 }

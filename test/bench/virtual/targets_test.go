@@ -46,8 +46,22 @@ func TestGroupMeetsItsTargets(t *testing.T) {
 	t.Parallel()
 	r := runTenants(t, Tenants{Count: TenantCounts[0], Ours: true}, groupTokens)
 	t.Logf("%+v", r)
-	assert.Equal(t, [4]bool{true, true, true, true}, r.OnTarget())
+	assert.Equal(t, [3]bool{true, true, true}, r.OnTarget())
 	assert.Positive(t, r.FailedIn25, "no library can outlast an outage longer than its margin")
+}
+
+func TestGroupFindsItsIssuersPace(t *testing.T) {
+	t.Parallel()
+	for _, c := range PaceCases {
+		t.Run(c.Name, func(t *testing.T) {
+			pace := c.run(t, groupTokens)
+			for _, m := range c.Measures {
+				figure := m.Of(pace)
+				t.Logf("%s: %s", m.Unit, figure.Text)
+				assert.True(t, figure.OnTarget, "%s: %s, and the target is %s", m.Unit, figure.Text, m.Target)
+			}
+		})
+	}
 }
 
 // x/oauth2 renews 10 seconds before expiry and never retries, so its figures

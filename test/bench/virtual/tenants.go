@@ -1,6 +1,7 @@
 package virtual
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync/atomic"
@@ -35,24 +36,30 @@ type Tenants struct {
 }
 
 // tenantTokens returns a function that gets a tenant's token, and one that closes it.
-type tenantTokens func(issuer *tokentest.Issuer, log *slog.Logger) (get func(context.Context, int) error, closeAll func() error)
+type tenantTokens func(source tenantSource, log *slog.Logger) (get func(context.Context, int) error, closeAll func() error)
 
-func groupTokens(issuer *tokentest.Issuer, log *slog.Logger) (func(context.Context, int) error, func() error) {
-	group := tokensource.NewGroup(func(int) tokensource.Source[string] { return issuer }, tokensource.WithLogger(log))
+type tenantSource = func(tenant int) tokensource.Source[string]
+
+func groupTokens(source tenantSource, log *slog.Logger) (func(context.Context, int) error, func() error) {
+	group := tokensource.NewGroup(source, tokensource.WithLogger(log))
 	return func(ctx context.Context, tenant int) error {
 		_, err := group.Renewer(tenant).Token(ctx)
 		return err
 	}, group.Close
 }
 
-func oauth2Tokens(issuer *tokentest.Issuer, _ *slog.Logger) (func(context.Context, int) error, func() error) {
-	sources := library.NewOAuth2Map(func(int) (*oauth2.Token, error) {
-		token, err := issuer.Token(context.Background())
+// oauth2Tokens gives a fetch a minute, as a Group does. x/oauth2 takes no context
+// from a caller, so a token that comes after the caller's deadline counts as a failure.
+func oauth2Tokens(source tenantSource, _ *slog.Logger) (func(context.Context, int) error, func() error) {
+	sources := library.NewOAuth2Map(func(tenant int) (*oauth2.Token, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		token, err := source(tenant).Token(ctx)
 		return &oauth2.Token{AccessToken: token.Value, Expiry: token.Expiry}, err
 	})
-	return func(_ context.Context, tenant int) error {
+	return func(ctx context.Context, tenant int) error {
 		_, err := sources.Get(tenant).Token()
-		return err
+		return cmp.Or(err, ctx.Err())
 	}, func() error { return nil }
 }
 
@@ -96,9 +103,9 @@ func outageOfTenants(t *testing.T, count int, open tenantTokens, from, length ti
 			failed   atomic.Int64
 			warnings lineCounter
 		)
-		issuer, began := tokentest.NewIssuer(tokentest.Script{Latency: 200 * time.Millisecond}), time.Now()
+		issuer, began := tokentest.NewIssuer(tokentest.Script{Latency: issuerLatency}), time.Now()
 		issuer.Outage(from, length)
-		get, closeAll := open(issuer, slog.New(slog.NewTextHandler(&warnings, nil)))
+		get, closeAll := open(func(int) tokensource.Source[string] { return issuer }, slog.New(slog.NewTextHandler(&warnings, nil)))
 
 		together(count, func(tenant int) {
 			if get(t.Context(), tenant) != nil {
@@ -127,10 +134,10 @@ func outageOfTenants(t *testing.T, count int, open tenantTokens, from, length ti
 }
 
 // OnTarget reports, for a Group of 5,000, which of its targets it meets: for
-// PeakFetches, FailedIn15, CallsDuring25 and WarningsDuring25.
-func (r Tenants) OnTarget() [4]bool {
+// FailedIn15, CallsDuring25 and WarningsDuring25.
+func (r Tenants) OnTarget() [3]bool {
 	if !r.Ours || r.Count != TenantCounts[0] {
-		return [4]bool{true, true, true, true}
+		return [3]bool{true, true, true}
 	}
-	return [4]bool{r.PeakFetches <= 16, r.FailedIn15 == 0, r.CallsDuring25 <= 1000, r.WarningsDuring25 <= 50}
+	return [3]bool{r.FailedIn15 == 0, r.CallsDuring25 <= 500, r.WarningsDuring25 <= 50}
 }
