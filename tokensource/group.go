@@ -16,7 +16,7 @@ import (
 // widens up to 1,024 while callers wait and the issuer keeps up, and narrows when
 // replies slow down or fail. Fetches that nobody waits for keep to 16, unless
 // they would miss their expiry. When the issuer answers several keys with
-// [RetryAfter], the Group spaces its fetches out. [WithMaxFetches] fixes the
+// a 429 or [RetryAfter], the Group spaces its fetches out. [WithMaxFetches] fixes the
 // number of places.
 //
 // Fetches that a caller waits for go first, but renewals always have a share, and
