@@ -33,7 +33,7 @@ const (
 // The token names the region's own STS, whatever the environment says, since
 // EKS accepts no other. optFns can change that, to a FIPS endpoint for instance.
 func EKSToken(keys *tokensource.Renewer[Keys], region, cluster string, optFns ...func(*sts.Options)) tokensource.Source[string] {
-	region, cluster = normalRegion(region), input.Trim(cluster)
+	region, cluster = normalName(region), input.Trim(cluster)
 	name := "aws eks token for " + cluster
 	if region == "" || cluster == "" {
 		return sealed.Failing[string]("aws eks token", errors.New("the region or the cluster's name is empty"))

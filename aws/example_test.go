@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"time"
 
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -14,6 +15,7 @@ import (
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/internal/fakecloud/fakeaws"
 	"github.com/credfresh/credfresh/tokensource"
+	"github.com/credfresh/credfresh/tokensource/oidc"
 )
 
 func ExampleLoadConfig() {
@@ -118,4 +120,20 @@ func ExampleCallerIdentity() {
 	_, err := aws.CallerIdentity(context.Background(), cfg)
 	fmt.Println(errors.Is(err, tokensource.ErrExpiredToken), len(cloud.Requests("")), "request")
 	// Output: true 1 request
+}
+
+func ExampleWebIdentity() {
+	cfg := awssdk.Config{Region: "eu-west-1"}
+	role := aws.WebIdentity(cfg, "arn:aws:iam::123456789012:role/deploy", oidc.GitHubActions("sts.amazonaws.com"))
+	aws.Configure(&cfg, tokensource.New(role))
+}
+
+func ExampleTransport() {
+	client := &http.Client{Transport: &aws.Transport{
+		Renewer: tokensource.New(aws.Default()),
+		Service: "es",
+		Region:  "eu-west-1",
+	}}
+
+	_ = client // for OpenSearch's client, or for requests of your own
 }

@@ -29,7 +29,7 @@ const rdsLifetime = 15 * time.Minute
 // whichever comes first, and a refusal of one replaces the keys too, as
 // [tokensource.Derive] describes. Use it with package sqlauth or pgxauth.
 func RDSToken(keys *tokensource.Renewer[Keys], endpoint, region, user string) tokensource.Source[string] {
-	endpoint, region = input.Trim(endpoint), normalRegion(region)
+	endpoint, region = input.Trim(endpoint), normalName(region)
 	endpoint = strings.TrimSuffix(strings.TrimPrefix(endpoint, "https://"), "/")
 	if err := checkRDS(endpoint, region, user); err != nil {
 		return sealed.Failing[string]("aws rds token", err)
@@ -60,5 +60,5 @@ func checkRDS(endpoint, region, user string) error {
 	return nil
 }
 
-// normalRegion forgives how a region was typed, since a wrong one shows only as a refused login.
-func normalRegion(region string) string { return strings.ToLower(input.Trim(region)) }
+// normalName forgives how a region or a service was typed, since a wrong one shows only as a refused login.
+func normalName(name string) string { return strings.ToLower(input.Trim(name)) }

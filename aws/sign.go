@@ -23,13 +23,10 @@ type requestSigner struct {
 }
 
 func newRequestSigner(keys Keys, service, region string) *requestSigner {
-	service = normalService(service)
-	return &requestSigner{keys, service, normalRegion(region), v4.NewSigner(func(o *v4.SignerOptions) {
+	return &requestSigner{keys, service, region, v4.NewSigner(func(o *v4.SignerOptions) {
 		o.DisableURIPathEscaping = isS3(service)
 	})}
 }
-
-func normalService(service string) string { return normalRegion(service) }
 
 // isS3 includes its kin, such as s3-outposts and s3-object-lambda.
 func isS3(service string) bool {
@@ -53,9 +50,16 @@ func (s *requestSigner) sign(p payload, body io.ReadCloser) (*http.Request, erro
 		url url.URL
 	}{*req, *req.URL}
 	out.URL, out.Body, out.Header = &out.url, body, make(http.Header, len(req.Header)+4)
+	var unsigned []string
 	for name, values := range req.Header {
-		if name = http.CanonicalHeaderKey(name); !hopByHop(name) && name != "X-Amz-Security-Token" && name != "Host" && len(values) > 0 {
-			out.Header[name] = append(slices.Clip(out.Header[name]), values...)
+		switch canonical := http.CanonicalHeaderKey(name); {
+		case hopByHop(canonical):
+			unsigned = append(unsigned, name)
+		case canonical == "X-Amz-Security-Token", canonical == "Host", len(values) == 0:
+		case out.Header[canonical] == nil:
+			out.Header[canonical] = slices.Clip(values)
+		default:
+			out.Header[canonical] = append(out.Header[canonical], values...)
 		}
 	}
 	if p.stateHash {
@@ -76,10 +80,8 @@ func (s *requestSigner) sign(p payload, body io.ReadCloser) (*http.Request, erro
 	}
 	out.url = sent
 
-	for name, values := range req.Header {
-		if hopByHop(http.CanonicalHeaderKey(name)) {
-			out.Header[name] = slices.Clip(values)
-		}
+	for _, name := range unsigned {
+		out.Header[name] = slices.Clip(req.Header[name])
 	}
 	if p.stream != nil {
 		out.Header.Set("Expect", "100-continue") // so that a refusal comes before the stream is spent
@@ -103,7 +105,7 @@ func cleanPath(u *url.URL) {
 // semicolon, a plus or a stray percent sign.
 func strictQuery(query string) string {
 	plain := func(c rune) bool {
-		return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || strings.ContainsRune("_.~=&-", c)
+		return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '_' || c == '.' || c == '~' || c == '=' || c == '&' || c == '-'
 	}
 	if !strings.ContainsFunc(query, func(c rune) bool { return !plain(c) }) {
 		return query

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/credfresh/credfresh/internal/redact"
@@ -43,7 +44,9 @@ type Transport struct {
 	// loopback, where anyone on the path can read and repeat them.
 	AllowHTTP bool
 
-	signer atomic.Pointer[requestSigner]
+	tidy            sync.Once
+	service, region string // as they are signed
+	signer          atomic.Pointer[requestSigner]
 }
 
 // RoundTrip sends a signed copy of req, and leaves req as it was.
@@ -55,7 +58,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		roundtrip.Close(req.Body)
 		return nil, tokensource.Permanent(fmt.Errorf("aws: %w", err))
 	}
-	payload, err := readPayload(req, normalService(t.Service))
+	t.tidy.Do(func() { t.service, t.region = normalName(t.Service), normalName(t.Region) })
+	payload, err := readPayload(req, t.service)
 	if err != nil {
 		return nil, fmt.Errorf("aws: %w", err)
 	}
@@ -94,7 +98,7 @@ func (t *Transport) check(req *http.Request) error {
 func (t *Transport) send(req *http.Request, p payload, body io.ReadCloser, keys token) roundtrip.Attempt {
 	signer := t.signer.Load()
 	if signer == nil || signer.keys != keys.Value {
-		signer = newRequestSigner(keys.Value, t.Service, t.Region)
+		signer = newRequestSigner(keys.Value, t.service, t.region)
 		t.signer.Store(signer)
 	}
 	out, err := signer.sign(p, body)

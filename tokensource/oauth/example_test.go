@@ -2,6 +2,7 @@ package oauth_test
 
 import (
 	"context"
+	"crypto/ed25519"
 	"fmt"
 	"log"
 	"net/http"
@@ -125,4 +126,15 @@ func ExampleTokenSource() {
 
 	printStatus(oauth2.NewClient(context.Background(), ts), server.URL)
 	// Output: 200 OK
+}
+
+func ExampleClientCredentials_privateKey() {
+	_, key, _ := ed25519.GenerateKey(nil) // in place of the key that the issuer knows
+
+	renewer := tokensource.New(oauth.ClientCredentials(oauth.Config{
+		Issuer:     "https://login.example.com",
+		ClientID:   "reports",
+		PrivateKey: key,
+	}))
+	defer renewer.Close()
 }
