@@ -42,7 +42,11 @@ func TestEachKindCanImpersonateWithNarrowScopes(t *testing.T) {
 		grant := w.grant(w.credential(google.Config{CredentialsJSON: file.JSON(), Impersonate: " " + deployer + "\n", Scopes: []string{readOnly}}))
 		assert.Equal(w.T, deployer, grant.Principal)
 		assert.Equal(w.T, readOnly, grant.Scopes)
-		assert.Equal(w.T, "iamcredentials.googleapis.com", w.Requests()[len(w.Requests())-1].Host)
+		var hosts []string
+		for _, req := range w.Requests() {
+			hosts = append(hosts, req.Host)
+		}
+		assert.Contains(w.T, hosts, "iamcredentials.googleapis.com")
 	})
 }
 

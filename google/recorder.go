@@ -13,6 +13,7 @@ import (
 
 	"github.com/credfresh/credfresh/internal/adc"
 	"github.com/credfresh/credfresh/internal/issuer"
+	"github.com/credfresh/credfresh/internal/issuer/xoauth2"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -20,6 +21,7 @@ import (
 func (f *fetch) send(req *http.Request) (*issuer.Reply, error) {
 	base := universeGuard{f.config.transport(), func() string { return f.universe }, "the credentials file must name that universe's addresses"}
 	return issuer.Client{
+		Cause:     xoauth2.RetrieveError,
 		HTTP:      &http.Client{Transport: base},
 		AllowHTTP: f.config.AllowHTTP || isMetadataService(req.URL.Hostname()),
 		Name:      req.URL.Host,

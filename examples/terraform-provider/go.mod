@@ -17,8 +17,6 @@ require (
 	github.com/stretchr/testify v1.12.1
 )
 
-require golang.org/x/oauth2 v0.38.0 // indirect
-
 require (
 	github.com/Azure/azure-sdk-for-go/sdk/azidentity v1.15.0 // indirect
 	github.com/Azure/azure-sdk-for-go/sdk/internal v1.13.1 // indirect

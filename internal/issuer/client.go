@@ -25,6 +25,9 @@ type Client struct {
 	AllowHTTP bool         // lets secrets travel over plain HTTP beyond loopback
 	Limit     int          // of a reply, in bytes; by default [DefaultLimit]
 	Name      string       // what errors call the issuer; by default "the issuer"
+
+	// Cause, if it is set, gives each Error a form that an SDK's users look for with [errors.As].
+	Cause func(*Error) error
 }
 
 // Do sends req, and returns the reply whatever its status. An error means that no

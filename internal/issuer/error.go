@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/oauth2"
-
 	"github.com/credfresh/credfresh/internal/aadsts"
 	"github.com/credfresh/credfresh/internal/redact"
 )
@@ -27,6 +25,7 @@ type Error struct {
 	Reason string
 
 	name   string
+	cause  func(*Error) error
 	defect string // our own words, for a reply that names no error
 
 	// judged returns the status and header as the issuer should have sent them. It
@@ -42,6 +41,7 @@ func (r *Reply) Failure() *Error {
 		Code:   redact.FirstLine(code, maxQuote, r.secrets...),
 		Reason: redact.FirstLine(reason, maxQuote, r.secrets...),
 		name:   r.name,
+		cause:  r.cause,
 	}
 
 	// Some issuers give 200 with an error, or call their JSON or their verdict on a
@@ -122,12 +122,13 @@ func nestedError(body []byte) json.RawMessage {
 	return outer.Error
 }
 
-func (e *Error) statusLine() string {
+// StatusLine returns the status as in "400 Bad Request".
+func (e *Error) StatusLine() string {
 	return strings.TrimSpace(fmt.Sprintf("%d %s", e.Status, http.StatusText(e.Status)))
 }
 
 func (e *Error) Error() string {
-	text := e.name + " answered " + e.statusLine()
+	text := e.name + " answered " + e.StatusLine()
 	switch {
 	case e.Code != "" && e.Reason != "":
 		return fmt.Sprintf("%s: %s (%s)", text, e.Code, e.Reason)
@@ -142,12 +143,10 @@ func (e *Error) Error() string {
 	}
 }
 
-// As serves code that was written for x/oauth2's error.
-func (e *Error) As(target any) bool {
-	retrieve, ok := target.(**oauth2.RetrieveError)
-	if ok {
-		resp := &http.Response{StatusCode: e.Status, Status: e.statusLine(), Header: http.Header{}, Body: http.NoBody}
-		*retrieve = &oauth2.RetrieveError{ErrorCode: e.Code, ErrorDescription: e.Reason, Response: resp}
+// Unwrap returns what the Client's Cause makes of e.
+func (e *Error) Unwrap() error {
+	if e.cause == nil {
+		return nil
 	}
-	return ok
+	return e.cause(e)
 }

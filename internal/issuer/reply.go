@@ -23,6 +23,7 @@ type Reply struct {
 	Body   []byte // as UTF-8, with no space around it
 
 	name    string
+	cause   func(*Error) error
 	fields  map[string]string
 	secrets []string // that the issuer could echo
 }
@@ -50,7 +51,7 @@ func (c Client) Read(req *http.Request, resp *http.Response) (*Reply, error) {
 // secrets are any that req does not show.
 func (c Client) Parse(req *http.Request, status int, header http.Header, body []byte, secrets ...string) *Reply {
 	body = bytes.TrimSpace([]byte(input.Text(body)))
-	r := &Reply{Status: status, Header: header, Body: body, name: cmp.Or(c.Name, "the issuer"), fields: parseFields(body)}
+	r := &Reply{Status: status, Header: header, Body: body, name: cmp.Or(c.Name, "the issuer"), cause: c.Cause, fields: parseFields(body)}
 	r.secrets = append(secretsIn(req), secrets...)
 	for _, name := range secretFields {
 		r.secrets = append(r.secrets, r.fields[name])

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"regexp"
 	"strings"
-
-	"github.com/credfresh/credfresh/internal/input"
 )
 
 // keyBlock finds a key whatever became of its line breaks, which a form or a variable
@@ -17,8 +15,8 @@ var keyBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z ]*)PRIVATE KEY-----(.*?)
 
 // ParseKey reads the first private key in PEM text: RSA, ECDSA or Ed25519, as
 // PKCS #1, PKCS #8 or SEC 1. Its errors quote nothing.
-func ParseKey(text []byte) (crypto.Signer, error) {
-	found := keyBlock.FindStringSubmatch(input.Text(text))
+func ParseKey(text string) (crypto.Signer, error) {
+	found := keyBlock.FindStringSubmatch(text)
 	switch {
 	case found == nil:
 		return nil, errors.New(`there is no private key in PEM, from "-----BEGIN" to "-----END"`)

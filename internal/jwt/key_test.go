@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/internal/jwt"
 )
 
@@ -48,7 +49,7 @@ func TestAKeyReadsTheSameHoweverItWasSaved(t *testing.T) {
 			saved = append(saved, strings.ReplaceAll(text, "\n", lineBreak))
 		}
 		for _, text := range saved {
-			got, err := jwt.ParseKey([]byte(text))
+			got, err := jwt.ParseKey(input.Text([]byte(text)))
 			require.NoError(t, err)
 			assert.Equal(t, want.Public(), got.Public())
 		}
@@ -64,7 +65,7 @@ func TestWhatIsNoUsableKeyIsNamed(t *testing.T) {
 		inPEM("OPENSSH PRIVATE KEY", secret):   "OpenSSH",
 		inPEM("RSA PRIVATE KEY", secret):       "damaged",
 	} {
-		_, err := jwt.ParseKey([]byte(text))
+		_, err := jwt.ParseKey(text)
 		assert.ErrorContains(t, err, says)
 	}
 }

@@ -52,7 +52,7 @@ type Config struct {
 
 // ParsePrivateKey reads the PEM file that GitHub gives for an app. The text may
 // have been through a variable or a form that changed its line breaks.
-func ParsePrivateKey(text []byte) (crypto.Signer, error) { return jwt.ParseKey(text) }
+func ParsePrivateKey(text []byte) (crypto.Signer, error) { return jwt.ParseKey(input.Text(text)) }
 
 // Format prints c as its app and owner, whatever the verb.
 func (c Config) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, c.name()) }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/credfresh/credfresh/internal/issuer"
+	"github.com/credfresh/credfresh/internal/issuer/xoauth2"
 	"github.com/credfresh/credfresh/internal/jwt"
 	"github.com/credfresh/credfresh/internal/workload"
 	"github.com/credfresh/credfresh/tokensource"
@@ -36,7 +37,7 @@ type endpoint struct {
 
 func newEndpoint(c Config) *endpoint {
 	c = c.normalized()
-	e := &endpoint{config: c, client: issuer.Client{HTTP: c.HTTPClient, AllowHTTP: c.AllowHTTP, Limit: maxReply}}
+	e := &endpoint{config: c, client: issuer.Client{HTTP: c.HTTPClient, AllowHTTP: c.AllowHTTP, Limit: maxReply, Cause: xoauth2.RetrieveError}}
 	err := c.check()
 	if err == nil && c.PrivateKey != nil {
 		if e.signer, err = jwt.NewSigner(c.PrivateKey, c.KeyID, c.Certificate); err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/credfresh/credfresh/internal/date"
 	"github.com/credfresh/credfresh/internal/issuer"
+	"github.com/credfresh/credfresh/internal/issuer/xoauth2"
 	"github.com/credfresh/credfresh/internal/peek"
 	"github.com/credfresh/credfresh/internal/redact"
 	"github.com/credfresh/credfresh/internal/sealed"
@@ -89,7 +90,7 @@ func translate(err error) error {
 	}
 	if match := flattened.FindStringSubmatch(err.Error()); match != nil {
 		status, _ := strconv.Atoi(match[1] + match[2]) // one of them is three digits
-		return issuer.Client{}.Parse(nil, status, nil, []byte(match[3])).Failure().Mark(issuer.UnknownGrant, hint)
+		return issuer.Client{Cause: xoauth2.RetrieveError}.Parse(nil, status, nil, []byte(match[3])).Failure().Mark(issuer.UnknownGrant, hint)
 	}
 	if strings.Contains(err.Error(), "token expired and refresh token is not set") {
 		return &tokensource.ExpiredTokenError{Err: redact.Error(err), Hint: hint}
@@ -112,5 +113,5 @@ func translateReply(e *oauth2.RetrieveError, hint string) error {
 	if len(body) == 0 && e.ErrorCode != "" { // somebody has made the error by hand
 		body = []byte(url.Values{"error": {e.ErrorCode}, "error_description": {e.ErrorDescription}}.Encode())
 	}
-	return issuer.Client{}.Parse(req, status, header, body).Failure().Mark(grant, hint)
+	return issuer.Client{Cause: xoauth2.RetrieveError}.Parse(req, status, header, body).Failure().Mark(grant, hint)
 }
