@@ -20,7 +20,8 @@ var errTooLarge = fmt.Errorf("the value is larger than the limit of %d MiB", Max
 
 // A Driver is the part of a [Store] that is particular to one place, such as a
 // database. Its type must be comparable, and String names the place in errors.
-// It may have the optional method ReadUnlocked, which [Store] describes.
+// It may have the optional method ReadUnlocked, which [Store] describes, and
+// Locate(key string) string, which gives the name that a person needs to delete a value.
 type Driver interface {
 	fmt.Stringer
 
@@ -94,7 +95,7 @@ func (s driverStore) Update(ctx context.Context, key string, change func(context
 	var next []byte
 	if len(old) > MaxValue { // all that may be done with it is to delete it
 		if next, err = change(ctx, []byte("(too large)")); err != nil || len(next) > 0 {
-			return s.failure("reading", key, errTooLarge)
+			return s.foundTooLarge(key)
 		}
 	} else if next, err = change(ctx, bytes.Clone(old)); err != nil || bytes.Equal(next, old) {
 		return err
@@ -126,6 +127,14 @@ func (s driverStore) lock(ctx context.Context, key string) (Lock, error) {
 		}
 	}
 	return nil, ctx.Err()
+}
+
+func (s driverStore) foundTooLarge(key string) error {
+	err := errTooLarge
+	if locator, ok := s.driver.(interface{ Locate(key string) string }); ok {
+		err = fmt.Errorf("%s: %w", locator.Locate(key), err)
+	}
+	return s.failure("reading", key, err)
 }
 
 func (s driverStore) failure(action, key string, err error) error {

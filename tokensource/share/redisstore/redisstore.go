@@ -79,6 +79,8 @@ type store struct {
 
 func (s *store) String() string { return "Redis" }
 
+func (s *store) Locate(key string) string { return namesOf(key)[1] }
+
 func (s *store) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
 	sealed, err := await(ctx, func() *redis.Cmd { return readScript.Run(ctx, s.client(), namesOf(key), maxSealed) }, func() {}).Text()
 	if err != nil {
@@ -91,7 +93,7 @@ func (s *store) ReadUnlocked(ctx context.Context, key string) ([]byte, error) {
 func (s *store) open(key string, sealed []byte) ([]byte, error) {
 	value, err := s.sealer.open(key, sealed)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", namesOf(key)[1], err)
+		return nil, fmt.Errorf("%s: %w", s.Locate(key), err)
 	}
 	return value, nil
 }
