@@ -130,7 +130,7 @@ func (c *leasedConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver
 	if opts != (driver.TxOptions{}) {
 		return nil, errors.New("sqlauth: the driver takes no isolation level and no read-only transaction")
 	}
-	return c.Begin() //nolint:staticcheck // it is all that this driver has
+	return c.Begin()
 }
 
 func (c *leasedConn) CheckNamedValue(value *driver.NamedValue) error {

@@ -165,7 +165,9 @@ func TestAQueryOnAnOpenConnectionCostsNothingExtra(t *testing.T) {
 		t.Logf("%s: %v allocations, and %v without credfresh", name, got, want)
 		switch {
 		case strings.HasPrefix(name, "SendBatch"):
-			want++ // the one exception: a context that learns of a failed login
+			want++ // a context that learns of a failed login
+		case name == "QueryRow":
+			want++ // a row that gives its connection back
 		case name == "CopyFrom":
 			return // pgx's own count depends on how its goroutines are scheduled
 		}
