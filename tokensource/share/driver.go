@@ -157,7 +157,7 @@ func (s readableStore) ReadUnlocked(ctx context.Context, key string) ([]byte, er
 	}
 	value, err := s.reader.ReadUnlocked(ctx, key)
 	if len(value) > MaxValue {
-		err = errTooLarge
+		return nil, s.foundTooLarge(key)
 	}
 	if err != nil {
 		return nil, s.failure("reading", key, err)
