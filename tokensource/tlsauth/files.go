@@ -61,12 +61,12 @@ func Files(certFile, keyFile string) tokensource.Source[*tls.Certificate] {
 
 var (
 	encryptedKey = regexp.MustCompile(`BEGIN ENCRYPTED PRIVATE KEY|Proc-Type: 4,ENCRYPTED`)
-	indentation  = regexp.MustCompile(`(?m)^[ \t]+`) // as a block that was pasted from YAML has
+	lineBreak    = regexp.MustCompile(`\s*[\r\n]\s*`) // with any indentation, as a block that was pasted from YAML has
 )
 
 func readPEM(path string) ([]byte, error) {
 	data, err := input.ReadFile(path)
-	return indentation.ReplaceAll([]byte(input.Text(data)), nil), tokensource.Permanent(err)
+	return []byte(lineBreak.ReplaceAllString("\n"+input.Text(data), "\n")), tokensource.Permanent(err)
 }
 
 func readPair(certFile, keyFile string) (token, error) {

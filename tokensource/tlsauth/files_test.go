@@ -111,6 +111,7 @@ func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 			func(s string) string { return "\xff\xfe" + strings.Join(strings.Split(s, ""), "\x00") + "\x00" },
 			func(s string) string { return "  " + strings.ReplaceAll(s, "\n", "\n  ") },
 			func(s string) string { return "Bag Attributes\n" + strings.TrimSpace(s) },
+			func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 			func(string) string { return key + cert },
 		} {
 			assert.Equal(t, "app", newFolder(t, saved(cert), saved(key)).after(0))
