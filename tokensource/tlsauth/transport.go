@@ -107,7 +107,9 @@ func (t *transport) CloseIdleConnections() {
 const statusCertificateError = 495
 
 // certificateAlert goes by the text, since HTTP/2 does not always wrap the alert.
-var certificateAlert = regexp.MustCompile(`remote error: tls: (expired|bad|revoked|unknown) certificate`)
+// Under TLS 1.3 it comes after the client's handshake. If it is then ahead of the
+// first stream, HTTP/2 has sent nothing, and drops it for words of its own.
+var certificateAlert = regexp.MustCompile(`remote error: tls: (expired|bad|revoked|unknown) certificate|http2: client conn could not be established`)
 
 // classify says whether the outcome of a request is a refusal of its certificate.
 func classify(resp *http.Response, err error) roundtrip.Attempt {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -138,7 +139,7 @@ func TestAnUpgradedConnectionOutlivesItsCertificate(t *testing.T) {
 
 func TestAnAlertEarnsANewCertificate(t *testing.T) {
 	inEachProtocol(t, func(t *testing.T, http2 bool) {
-		for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
+		for _, version := range slices.Repeat([]uint16{tls.VersionTLS12, tls.VersionTLS13}, 5) { // the alert races with the request
 			synctest.Test(t, func(t *testing.T) {
 				issuer, api, r := newIssuer(t)
 				s := newServer(t, http2, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { _, _ = io.Copy(w, req.Body) }),
