@@ -21,7 +21,7 @@ func TestGoogleScripts(t *testing.T) {
 		Dir:                 "testdata/google",
 		RequireExplicitExec: true,
 		Setup:               setUpGoogle,
-		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await, "aws": steerAWS, "google": steerGoogle},
+		Cmds:                scriptCommands,
 	})
 }
 

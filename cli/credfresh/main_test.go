@@ -26,14 +26,17 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "aws-whoami": awsWhoami, "azure-job": azureJob})
 }
 
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
+	"exits": exits, "await": await, "expand": expand,
+	"aws": steerAWS, "sso-login": ssoLogin, "github": github, "entra": steerEntra, "google": steerGoogle,
+}
+
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup:               setUp,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "sso-login": ssoLogin, "github": github, "await": await, "aws": steerAWS, "entra": steerEntra,
-		},
+		Cmds:                scriptCommands,
 	})
 }
 
@@ -90,7 +93,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 
 // await FILE TEXT waits for a program in the background to write the text.
 func await(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(40 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if content, _ := os.ReadFile(ts.MkAbs(args[0])); bytes.Contains(content, []byte(args[1])) {
 			return
 		}

@@ -14,10 +14,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/credfresh/credfresh/cli/credfresh/internal/azconfig"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 )
 
-// An Identity is a request for a token, as the flags gave it.
+// An Identity is a request for a token, as the flags or the file gave it.
 //
 // Who gets the token depends on much else, so the key also covers the whole
 // environment and the files in which the cloud tools keep their current login.
@@ -27,6 +28,7 @@ type Identity struct {
 	Source string   // the kind of source
 	Args   []string // a profile, a scope, or the words of a command
 	Local  bool     // it may run a program of the user's, so the working folder counts
+	Dir    string   // where its commands run, if not in the working folder
 
 	Assumed time.Duration // the lifetime of a token that states none
 }
@@ -56,7 +58,7 @@ func (id Identity) Key() string {
 	}
 
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %d %q\n", id.Args, id.Assumed, env)
+	fmt.Fprintf(sum, "%q %d %q %q\n", id.Args, id.Assumed, env, id.Dir)
 	if id.Local {
 		dir, _ := os.Getwd() // a folder that is gone holds no login
 		fmt.Fprintf(sum, "%q\n", dir)
@@ -69,7 +71,9 @@ func (id Identity) Key() string {
 		}
 	}
 	for _, path := range files {
-		hashFile(sum, path)
+		if hashFile(sum, path); id.Dir != "" && !filepath.IsAbs(path) {
+			hashFile(sum, filepath.Join(id.Dir, path))
+		}
 	}
 	return fmt.Sprintf("%s-%x", id.Source, sum.Sum(nil))
 }
@@ -82,7 +86,7 @@ func loginFiles(env childenv.Env) []string {
 	if runtime.GOOS == "windows" {
 		gcloudParent = env.Get("APPDATA")
 	}
-	az := cmp.Or(env.Get("AZURE_CONFIG_DIR"), filepath.Join(home, ".azure"))
+	az := azconfig.Dir()
 	azd := cmp.Or(env.Get("AZD_CONFIG_DIR"), filepath.Join(home, ".azd"))
 	gcloud := cmp.Or(env.Get("CLOUDSDK_CONFIG"), filepath.Join(gcloudParent, "gcloud"))
 	awsConfig, awsCredentials := env.AWSFiles()

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"regexp"
+	"sync"
 	"time"
 )
 
@@ -21,23 +23,37 @@ type Spec struct {
 	// starts. If Signals is nil, catching begins with Run.
 	Signals Signals
 
-	// Stop, which may be nil, has the program and its descendants interrupted,
+	// Stops, which may be nil, has the program and its descendants interrupted,
 	// unless somebody else has already told them to end: Terraform takes a second
 	// interrupt as an order to abandon its state. Run then returns when they have
-	// all ended. The value is when their credential expires, and after that
-	// those that ignore interrupts are not waited for.
-	Stop <-chan time.Time
+	// all ended.
+	Stops <-chan Stop
+
+	// OnlyTerraform makes a Stop wait until Terraform is among those processes.
+	OnlyTerraform bool
+
+	// Started, which may be nil, is called once the program is running.
+	Started func(Job)
 
 	// Say, which may be nil, gets what the person should know meanwhile.
 	Say func(string)
 }
 
+// A Stop says that a credential is about to run out.
+type Stop struct {
+	// Expiry is when it does. After that, processes that ignore interrupts are not waited for.
+	Expiry time.Time
+	Cause  error
+	// Over, which may be nil, reports that the credential has been renewed after all.
+	Over func() bool
+}
+
 // A Result says how the program ended.
 type Result struct {
-	Code        int  // as a shell reports it
-	Stopped     bool // it or a descendant heard the interrupt of Spec.Stop
-	Signaled    bool // it died of a signal
-	Interrupted bool // it died of an interrupt that this process got too
+	Code        int   // as a shell reports it
+	Stopped     error // the cause of the Stop that it or a descendant heard, if one did
+	Signaled    bool  // it died of a signal
+	Interrupted bool  // it died of an interrupt that this process got too
 }
 
 // A StartError says that the program never ran.
@@ -75,20 +91,34 @@ func Run(spec Spec) (Result, error) {
 		close(exited)
 	}()
 
-	for stop := spec.Stop; ; {
+	if spec.Started != nil {
+		spec.Started(relay.job())
+	}
+
+	for {
 		select {
 		case sig := <-spec.Signals:
 			relay.pass(sig)
-		case expiry := <-stop:
-			stop = nil
-			relay.beginStop(expiry)
+		case stop := <-spec.Stops:
+			relay.request(stop)
 		case <-relay.ticks:
-			relay.advanceStop()
+			relay.tick()
 		case <-exited:
 			return relay.finish(), nil
 		}
 	}
 }
+
+// A Job tells another process how to find a program and its descendants.
+type Job struct {
+	Mark       string // a variable that they inherit
+	Group, PID int
+}
+
+// Version managers and setup-terraform add to the name. Providers do not match.
+var terraformName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(terraform|tofu)([-_.]?v?\d.*|[-.]bin|\.exe)?$`)
+})
 
 func startError(cmd *exec.Cmd, err error) *StartError {
 	name := cmd.Args[0]

@@ -5,9 +5,12 @@ package child
 import (
 	"bytes"
 	"crypto/rand"
-	"os"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A processID stays unique when a pid is used again.
@@ -21,20 +24,46 @@ type process struct {
 	processID
 	parent, group int
 	name          string
-	deaf          bool // it ignores SIGINT
+	ignored       uint64 // the signals that it ignores, with signal n as bit n-1
+	stopped       bool
 	children      []*process
 }
 
 var (
-	// Version managers and setup-terraform add to the name. Providers do not match.
-	terraformName = regexp.MustCompile(`^(terraform|tofu)([-_.]?v?\d.*|[-.]bin|\.exe)?$`)
-	shellName     = regexp.MustCompile(`^((a|ba|da|k|mk|z)?sh|busybox)\b`)
-	makeName      = regexp.MustCompile(`^(g|gnu|b)?make$`)
+	shellNames = []string{"sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "zsh", "fish", "busybox"}
+	makeNames  = []string{"make", "gmake", "gnumake", "bmake"}
 )
 
-func (p *process) isTerraform() bool { return terraformName.MatchString(p.name) }
-func (p *process) isShell() bool     { return shellName.MatchString(p.executable()) }
-func (p *process) isMake() bool      { return makeName.MatchString(p.name) }
+func (p *process) isTerraform() bool   { return terraformName().MatchString(p.name) }
+func (p *process) isMake() bool        { return slices.Contains(makeNames, p.name) }
+func (p *process) ignoresSIGINT() bool { return p.ignores(unix.SIGINT) }
+
+func (p *process) ignores(sig unix.Signal) bool { return p.ignored&(1<<(sig-1)) != 0 }
+
+func (p *process) isShell() bool {
+	name := p.executable()
+	if end := strings.IndexAny(name, "-. "); end > 0 { // as in zsh-5.9, or "bash (deleted)"
+		name = name[:end]
+	}
+	return slices.Contains(shellNames, name)
+}
+
+// isInteractiveShell knows one by its job control, for which it leads a group and ignores the terminal's signals.
+func (p *process) isInteractiveShell() bool {
+	return p.group == p.pid && p.ignores(unix.SIGTTOU) && p.isShell()
+}
+
+// hasInteractiveShell reports whether a person is working in p, or in something that p runs.
+func (p *process) hasInteractiveShell() bool {
+	return p.isInteractiveShell() || slices.ContainsFunc(p.children, (*process).hasInteractiveShell)
+}
+
+// trapsSIGINT reports whether a shell's script has a trap for it. The system cannot
+// tell, since bash catches that signal anyway while it waits for a command.
+func (p *process) trapsSIGINT() bool {
+	found, _ := regexp.Match(`(?im)(^|[\x00;&|({]|then|do)[ \t]*trap\s+('[^']*'|"(\\.|[^"])*"|\S+)[ \t\w]*[ \t]((SIG)?INT|2)\b`, p.script())
+	return found
+}
 
 // runsTerraform reports whether Terraform is among p's descendants.
 func (p *process) runsTerraform() bool {
@@ -66,13 +95,11 @@ func newFamily() *family {
 
 // adopt takes in the program, and reports whether the system lists it.
 func (f *family) adopt(pid int) bool {
-	for _, p := range processes() {
-		if p.pid == pid && p.parent == os.Getpid() {
-			f.known[p.processID], f.groups[p.group] = true, true
-			return true
-		}
+	p := lookUp(pid)
+	if p != nil {
+		f.known[p.processID], f.groups[p.group] = true, true
 	}
-	return false
+	return p != nil
 }
 
 // trees returns the members whose parents are not members, with their
@@ -89,23 +116,23 @@ func (f *family) trees() []*process {
 			parent.children = append(parent.children, p)
 		}
 	}
-	trees := f.eldest(slices.DeleteFunc(all, func(p *process) bool { return byPID[p.parent] != nil && p.parent != p.pid }))
+	trees := f.rootProcesses(slices.DeleteFunc(all, func(p *process) bool { return byPID[p.parent] != nil && p.parent != p.pid }))
 	for _, p := range flatten(trees) {
 		f.known[p.processID] = true
-		if p.isTerraform() {
+		if p.isTerraform() || p.isInteractiveShell() && slices.Contains(trees, p) {
 			f.groups[p.group] = true
 		}
 	}
 	return f.withoutDaemons(trees)
 }
 
-// eldest returns the first member on each line of descent from trees.
-func (f *family) eldest(trees []*process) (members []*process) {
+// rootProcesses returns the first member on each line of descent from trees.
+func (f *family) rootProcesses(trees []*process) (members []*process) {
 	for _, p := range trees {
 		if f.known[p.processID] || (f.groups[p.group] || p.isTerraform()) && bytes.Contains(p.environment(), []byte(f.mark)) {
 			members = append(members, p)
 		} else {
-			members = append(members, f.eldest(p.children)...)
+			members = append(members, f.rootProcesses(p.children)...)
 		}
 	}
 	return members
@@ -116,4 +143,27 @@ func (f *family) withoutDaemons(trees []*process) []*process {
 		p.children = f.withoutDaemons(p.children)
 		return !f.groups[p.group] && !p.hasTerraform()
 	})
+}
+
+// terraforms returns the Terraform processes among trees.
+func terraforms(trees []*process) []*process {
+	return slices.DeleteFunc(flatten(trees), func(p *process) bool { return !p.isTerraform() })
+}
+
+// Await is for a job whose credfresh has been killed. It resumes the processes
+// that a stop had paused, and returns when all have ended.
+func (j Job) Await() {
+	if j.Mark == "" {
+		return
+	}
+	f := &family{j.Mark, map[processID]bool{}, map[int]bool{j.Group: true}}
+	f.adopt(j.PID)
+	for _, p := range slices.Backward(flatten(f.trees())) {
+		if p.stopped {
+			_ = unix.Kill(p.pid, unix.SIGCONT) // it may have ended
+		}
+	}
+	for wait := pollInterval; len(f.trees()) > 0; wait = min(2*wait, time.Second) {
+		time.Sleep(wait)
+	}
 }

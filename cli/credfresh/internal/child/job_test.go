@@ -40,19 +40,19 @@ func TestMain(m *testing.M) {
 
 // wrap runs args, and stops them when its third file is closed.
 func wrap(args []string) {
-	stop := make(chan time.Time, 1)
+	stop := make(chan child.Stop, 1)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(3, "stop"))
-		stop <- time.Now().Add(time.Second)
+		stop <- child.Stop{Expiry: time.Now().Add(3 * time.Second), Cause: io.EOF, Over: func() bool { _, err := os.Stat(os.Getenv("RENEWED")); return err == nil }}
 	}()
-	result, err := child.Run(child.Spec{Args: args, Env: os.Environ(), Stop: stop, Say: func(line string) { fmt.Println(line) }})
+	result, err := child.Run(child.Spec{Args: args, Env: os.Environ(), Stops: stop, OnlyTerraform: os.Getenv("ONLY_TERRAFORM") != "", Say: func(line string) { fmt.Println(line) }})
 	if err != nil {
 		panic(err)
 	}
 	if result.Interrupted {
 		child.DieOfInterrupt()
 	}
-	fmt.Println("stopped:", result.Stopped)
+	fmt.Println("stopped:", result.Stopped != nil)
 	os.Exit(result.Code)
 }
 

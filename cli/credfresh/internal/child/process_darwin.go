@@ -1,26 +1,58 @@
 package child
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+	"path/filepath"
+	"strings"
 
-// canPause is false because nothing here shows which pipes a shell is reading.
-const canPause = false
+	"golang.org/x/sys/unix"
+)
 
 // processes lists those that are alive.
 func processes() (all []*process) {
-	const zombie = 5 // SZOMB
 	list, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	for i := range list {
-		if info := &list[i]; info.Proc.P_stat != zombie {
-			all = append(all, &process{
-				processID: processID{int(info.Proc.P_pid), info.Proc.P_starttime.Nano()},
-				parent:    int(info.Eproc.Ppid),
-				group:     int(info.Eproc.Pgid),
-				name:      unix.ByteSliceToString(info.Proc.P_comm[:]),
-				deaf:      info.Proc.P_sigignore&(1<<(unix.SIGINT-1)) != 0,
-			})
+		if p := processOf(&list[i]); p != nil {
+			all = append(all, p)
 		}
 	}
 	return all
+}
+
+// lookUp returns nil for a process that has ended.
+func lookUp(pid int) *process {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return nil
+	}
+	return processOf(info)
+}
+
+func processOf(info *unix.KinfoProc) *process {
+	const stopped, zombie = 4, 5 // SSTOP and SZOMB
+	if info.Proc.P_stat == zombie {
+		return nil
+	}
+	return &process{
+		processID: processID{int(info.Proc.P_pid), info.Proc.P_starttime.Nano()},
+		parent:    int(info.Eproc.Ppid),
+		group:     int(info.Eproc.Pgid),
+		name:      unix.ByteSliceToString(info.Proc.P_comm[:]),
+		ignored:   uint64(info.Proc.P_sigignore),
+		stopped:   info.Proc.P_stat == stopped,
+	}
+}
+
+// script returns a shell's arguments, and the text of the file that they name, if that can be found from here.
+func (p *process) script() []byte {
+	text := p.environment()
+	for word := range strings.SplitSeq(string(text), "\x00") {
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && info.Size() <= 1<<20 && filepath.Base(word) != p.name {
+			file, _ := os.ReadFile(word)
+			return append(append(text, '\n'), file...)
+		}
+	}
+	return text
 }
 
 func (p *process) environment() []byte {

@@ -7,25 +7,25 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
-
-// canPause is true where [process.readsOutputOf] can tell that a pause is safe.
-const canPause = true
 
 // processes lists those that are alive. Any of them may end while it is read.
 func processes() (all []*process) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			stat, _ := os.ReadFile(procPath(pid, "stat"))
-			if p := parseStat(pid, string(stat)); p != nil {
+			if p := lookUp(pid); p != nil {
 				all = append(all, p)
 			}
 		}
 	}
 	return all
+}
+
+// lookUp returns nil for a process that has ended.
+func lookUp(pid int) *process {
+	stat, _ := os.ReadFile(procPath(pid, "stat"))
+	return parseStat(pid, string(stat))
 }
 
 // parseStat reads the line that proc_pid_stat(5) describes. The name in it may
@@ -46,7 +46,8 @@ func parseStat(pid int, stat string) *process {
 		parent:    int(number(parent)),
 		group:     int(number(group)),
 		name:      stat[open+1 : end],
-		deaf:      number(ignored)&(1<<(unix.SIGINT-1)) != 0,
+		ignored:   uint64(number(ignored)),
+		stopped:   fields[state] == "T",
 	}
 }
 
@@ -54,6 +55,19 @@ func procPath(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", p
 
 func (p *process) environment() []byte {
 	text, _ := os.ReadFile(procPath(p.pid, "environ"))
+	return text
+}
+
+// script returns a shell's arguments, and the text of the file that it runs.
+func (p *process) script() []byte {
+	text, _ := os.ReadFile(procPath(p.pid, "cmdline"))
+	for _, fd := range []string{"255", "10", "11"} { // where bash, dash and zsh keep it open
+		path := procPath(p.pid, "fd/"+fd)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= 1<<20 {
+			file, _ := os.ReadFile(path)
+			text = append(append(text, '\n'), file...)
+		}
+	}
 	return text
 }
 

@@ -4,10 +4,10 @@ package child
 
 // With no list of processes, a stop goes to the program alone.
 
-const canPause = false
-
 func processes() []*process { return nil }
+func lookUp(int) *process   { return nil }
 
+func (p *process) script() []byte                { return nil }
 func (p *process) environment() []byte           { return nil }
 func (p *process) executable() string            { return p.name }
 func (p *process) readsOutputOf([]*process) bool { return true }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -26,6 +27,12 @@ const settle = 100 * time.Millisecond
 // pollInterval is how often the processes are listed during a stop.
 const pollInterval = 100 * time.Millisecond
 
+// lookInterval is how often they are listed while a stop waits for Terraform to appear.
+const lookInterval = 250 * time.Millisecond
+
+// cancelPatience is how long a cancelled job's other steps may hold up the shells that run them.
+const cancelPatience = 10 * time.Second
+
 // A relay passes on the signals that were sent to this process alone.
 //
 // The program stays in this process group, so that prompts, pipelines and job
@@ -38,15 +45,15 @@ type relay struct {
 
 	ignored     []os.Signal // by the program, which inherited that
 	early       []os.Signal // those that came before it started
-	ending      bool        // the program has been told to end
-	interrupted bool        // by SIGINT
-	jobEnding   bool        // so have its descendants
+	endings     int         // how many have told the job to end
+	interrupted bool        // one was SIGINT
 
 	family    *family
-	stop      *stop            // nil until a stop begins
-	ticks     <-chan time.Time // likewise
-	expiry    time.Time
-	survivors []*process // the eldest that are being waited for, after the program's end
+	requests  []Stop // those that wait for Terraform
+	stop      *stop  // nil unless one is under way
+	cause     error  // of that stop; nil if a signal began it
+	ticks     <-chan time.Time
+	survivors []*process // the roots of what is being waited for, after the program's end
 }
 
 // CatchSignals begins to catch the signals that are passed on.
@@ -77,7 +84,7 @@ func (r *relay) cancelled() (Result, bool) {
 }
 
 func (r *relay) start() error {
-	if r.spec.Stop != nil && signal.Ignored(unix.SIGINT) {
+	if r.spec.Stops != nil && !r.spec.OnlyTerraform && signal.Ignored(unix.SIGINT) {
 		// A script's "&" did that. A shell that inherited it could not be stopped.
 		r.spec.Signals.catch(unix.SIGINT)
 	}
@@ -85,6 +92,7 @@ func (r *relay) start() error {
 	if err := r.cmd.Start(); err != nil {
 		return err
 	}
+	r.family.adopt(r.cmd.Process.Pid)
 	r.spec.Signals.catch(r.ignored...)
 	// A probe that was older than the program would vouch for signals that the
 	// program never got.
@@ -92,6 +100,8 @@ func (r *relay) start() error {
 	r.deliver(r.early, nil)
 	return nil
 }
+
+func (r *relay) job() Job { return Job{r.family.mark, ownGroup(), r.cmd.Process.Pid} }
 
 // pass deals with first and with any signals that come right behind it.
 func (r *relay) pass(first os.Signal) {
@@ -109,9 +119,11 @@ func (r *relay) deliver(signals []os.Signal, shared []string) {
 	for _, sig := range signals {
 		toJob := slices.Contains(shared, number(sig))
 		if slices.Contains(endings, sig) && !slices.Contains(r.ignored, sig) {
-			r.ending, r.jobEnding = true, r.jobEnding || toJob
+			r.endings, r.interrupted = r.endings+1, r.interrupted || sig == unix.SIGINT
+			if number, ok := sig.(syscall.Signal); ok && sig != unix.SIGQUIT && r.cancelTerraform(number, toJob) {
+				continue
+			}
 		}
-		r.interrupted = r.interrupted || sig == unix.SIGINT
 
 		if group, _ := unix.Getpgid(r.cmd.Process.Pid); !toJob || group != ownGroup() {
 			_ = r.cmd.Process.Signal(sig) // it may have ended
@@ -124,8 +136,37 @@ func (r *relay) deliver(signals []os.Signal, shared []string) {
 	}
 }
 
+// cancelTerraform sees that a signal to end costs Terraform nothing, and reports whether it has
+// dealt with the signal. Passed on, it would end a wrapper that leaves Terraform running, or kills it.
+func (r *relay) cancelTerraform(sig syscall.Signal, toJob bool) bool {
+	trees := r.family.trees()
+	switch {
+	case !slices.ContainsFunc(trees, (*process).hasTerraform) || slices.ContainsFunc(trees, (*process).hasInteractiveShell):
+		return false
+	case r.stop != nil && toJob:
+	case r.stop != nil && r.endings == 1:
+		r.spec.Say("Terraform is already saving its state; another signal will make it abandon that")
+	case r.stop != nil:
+		for _, p := range terraforms(trees) {
+			_ = unix.Kill(p.pid, sig) // it may have ended
+		}
+	case r.endings > 1, len(trees) == 1 && trees[0].isTerraform() && !trees[0].runsTerraform():
+		return false
+	case toJob && (sig != unix.SIGINT || slices.ContainsFunc(terraforms(trees), func(p *process) bool { return p.group != ownGroup() })):
+		return false
+	default:
+		r.stop, r.ticks = newStop(time.Now().Add(cancelPatience)), time.Tick(pollInterval)
+		r.stop.program, r.stop.signal = r.cmd.Process.Pid, sig
+		if toJob {
+			r.stop.afterInterrupt(trees)
+		}
+		r.stop.advance(trees)
+	}
+	return true
+}
+
 // catchUp waits for this process's copy of a signal that the program may
-// already have, so that ending is up to date.
+// already have, so that endings is up to date.
 func (r *relay) catchUp() {
 	select {
 	case sig := <-r.spec.Signals:
@@ -134,59 +175,95 @@ func (r *relay) catchUp() {
 	}
 }
 
-func (r *relay) beginStop(expiry time.Time) {
-	if r.catchUp(); r.ending {
+func (r *relay) request(stop Stop) {
+	r.requests = append(r.requests, stop)
+	if r.stop == nil {
+		r.ticks = time.Tick(lookInterval)
+		r.tick()
+	}
+}
+
+// tick begins a stop that is due, or takes one further. It returns the family.
+func (r *relay) tick() []*process {
+	trees := r.family.trees()
+	if r.stop == nil {
+		r.considerStop(trees)
+		return trees
+	}
+	r.stop.advance(trees)
+	if len(trees) == 1 && trees[0].hasInteractiveShell() && !trees[0].hasTerraform() && !r.stop.isPausing(trees) {
+		if r.stop.heard {
+			r.spec.Say("stopped Terraform while it could still save its state")
+		}
+		r.stop.close()
+		r.stop, r.spec.OnlyTerraform, r.ticks = nil, true, time.Tick(lookInterval)
+	}
+	return trees
+}
+
+func (r *relay) considerStop(trees []*process) {
+	r.requests = slices.DeleteFunc(r.requests, func(stop Stop) bool { return stop.Over != nil && stop.Over() })
+	if len(r.requests) == 0 {
+		r.ticks = nil
 		return
 	}
-	r.stop, r.expiry = newStop(), expiry
-	if !r.family.adopt(r.cmd.Process.Pid) {
-		// It has just ended, or the system does not list processes.
-		r.stop.heard = len(processes()) == 0 && r.cmd.Process.Signal(unix.SIGINT) == nil
+	unlisted := len(trees) == 0 && lookUp(os.Getpid()) == nil // this system does not list processes
+	if r.spec.OnlyTerraform && !slices.ContainsFunc(trees, (*process).hasTerraform) && !(unlisted && terraformName().MatchString(filepath.Base(r.cmd.Path))) {
 		return
 	}
-	r.ticks = time.Tick(pollInterval)
-	if trees := r.advanceStop(); !r.stop.heard && len(trees) > 0 && !slices.ContainsFunc(trees, (*process).hasTerraform) {
+	// What has been told to end gets no second interrupt. An interactive shell outlives such signals.
+	if r.catchUp(); r.stop != nil || r.endings > 0 && !slices.ContainsFunc(trees, (*process).hasInteractiveShell) {
+		r.requests = nil
+		return
+	}
+	r.stop, r.cause, r.ticks = newStop(r.requests[0].Expiry), r.requests[0].Cause, time.Tick(pollInterval)
+	if unlisted {
+		r.stop.heard = r.cmd.Process.Signal(unix.SIGINT) == nil
+		return
+	}
+	trees = r.family.trees()
+	r.stop.advance(trees)
+	if !r.stop.heard && len(trees) > 0 && !r.stop.isPausing(trees) && !trees[0].hasTerraform() && !trees[0].hasInteractiveShell() {
 		r.spec.Say(fmt.Sprintf("cannot stop %s: it ignores interrupts, or belongs to another user", r.cmd.Args[0]))
 	}
 }
 
-func (r *relay) advanceStop() []*process {
-	trees := r.family.trees()
-	r.stop.advance(trees)
-	return trees
-}
-
-// finish is for when the program has ended. A script ends at an interrupt while
+// finish is for when the program has ended. A script ends at a signal while
 // what it started is still saving its work, and needs credentials for that.
 func (r *relay) finish() Result {
 	status, _ := r.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	diedOfInterrupt := status.Signaled() && status.Signal() == unix.SIGINT
-	if r.ticks != nil {
-		r.outlast(r.advanceStop, func(p *process) bool { return !p.deaf || p.hasTerraform() || time.Now().Before(r.expiry) })
-	} else if !r.cmd.ProcessState.Success() || r.ending {
-		terraform := func() []*process {
-			return slices.DeleteFunc(flatten(r.family.trees()), func(p *process) bool { return !p.isTerraform() })
-		}
-		if !r.ending && (diedOfInterrupt || len(terraform()) > 0) {
-			r.catchUp() // the program's end can overtake this process's copy of Ctrl-C
-		}
-		if r.jobEnding {
-			r.outlast(terraform, func(p *process) bool { return p.group == ownGroup() })
-		}
+	if r.endings == 0 && (diedOfInterrupt || len(r.spec.Signals) > 0 || !r.cmd.ProcessState.Success() && len(r.family.trees()) > 0) {
+		r.catchUp() // the program's end can overtake this process's copy of Ctrl-C
+	}
+	if r.stop != nil || r.endings > 0 || status.Signaled() {
+		r.waitForDescendants()
 	}
 
-	result := Result{Code: status.ExitStatus(), Stopped: r.stop != nil && r.stop.heard, Interrupted: diedOfInterrupt && r.interrupted}
+	result := Result{Code: status.ExitStatus(), Interrupted: diedOfInterrupt && r.interrupted}
 	if status.Signaled() {
 		result.Code, result.Signaled = 128+int(status.Signal()), true
+	}
+	switch {
+	case r.stop == nil:
+	case r.stop.signal == 0 && r.stop.heard:
+		result.Stopped = r.cause
+	case r.stop.signal != 0 && status.Signaled(): // whichever signal the stop chose, it stood for this one
+		result.Code, result.Interrupted = 128+int(r.stop.signal), r.stop.signal == unix.SIGINT
 	}
 	return result
 }
 
-// outlast passes signals on to the trees that look returns, until they hold no
-// process that is awaited.
-func (r *relay) outlast(look func() []*process, awaited func(*process) bool) {
+// waitForDescendants passes signals on to them until all have ended. One that ignores
+// interrupts is left once a stop's deadline has passed, or the person insists.
+func (r *relay) waitForDescendants() {
+	before := r.endings
+	awaited := func(p *process) bool {
+		patient := r.endings == before && (r.stop == nil || time.Now().Before(r.stop.deadline))
+		return patient || !p.ignoresSIGINT() || p.hasTerraform()
+	}
 	for polls := 1; ; polls++ {
-		r.survivors = look()
+		r.survivors = r.tick()
 		all := flatten(r.survivors)
 		i := slices.IndexFunc(all, awaited)
 		if i < 0 {
@@ -198,6 +275,8 @@ func (r *relay) outlast(look func() []*process, awaited func(*process) bool) {
 		select {
 		case sig := <-r.spec.Signals:
 			r.pass(sig)
+		case stop := <-r.spec.Stops:
+			r.request(stop)
 		case <-time.After(pollInterval):
 		}
 	}
@@ -205,7 +284,12 @@ func (r *relay) outlast(look func() []*process, awaited func(*process) bool) {
 
 // close leaves the handlers in place, so that a late signal cannot cut short
 // the caller's cleaning up.
-func (r *relay) close() { r.probe.dismiss() }
+func (r *relay) close() {
+	r.probe.dismiss()
+	if r.stop != nil {
+		r.stop.close()
+	}
+}
 
 // DieOfInterrupt ends this process by SIGINT, which is how a shell script knows
 // to stop at Ctrl-C too. It returns if that signal is being ignored.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,7 +22,7 @@ type relay struct {
 	spec    Spec
 	ticks   <-chan time.Time // always nil, since the whole group hears a stop at once
 	ending  bool             // the program has been told to end
-	stopped bool
+	stopped error
 }
 
 // CatchSignals begins to catch Ctrl-C and the closing of the console.
@@ -31,7 +33,12 @@ func CatchSignals() Signals {
 }
 
 func newRelay(cmd *exec.Cmd, spec Spec) *relay {
-	if spec.Stop != nil {
+	// Processes are not listed here, so Terraform is known only as the program itself, or under terragrunt.
+	name := strings.TrimSuffix(strings.ToLower(filepath.Base(cmd.Path)), ".exe")
+	if spec.OnlyTerraform && !terraformName().MatchString(name) && name != "terragrunt" {
+		spec.Stops = nil
+	}
+	if spec.Stops != nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 	}
 	return &relay{cmd: cmd, spec: spec}
@@ -46,22 +53,28 @@ func (r *relay) start() error { return r.cmd.Start() }
 
 func (r *relay) pass(sig os.Signal) {
 	r.ending = true
-	if r.spec.Stop != nil && sig == os.Interrupt {
+	if r.spec.Stops != nil && sig == os.Interrupt {
 		_ = r.interrupt() // it may have ended
 	}
 }
 
-func (r *relay) beginStop(time.Time) {
-	if r.ending {
+func (r *relay) request(stop Stop) {
+	if r.ending || r.stopped != nil || r.spec.Stops == nil {
 		return
 	}
-	err := r.interrupt()
-	if r.stopped = err == nil; !r.stopped {
+	if err := r.interrupt(); err == nil {
+		r.stopped = stop.Cause
+	} else {
 		r.spec.Say(fmt.Sprintf("cannot stop %s: %v", r.cmd.Args[0], err))
 	}
 }
 
-func (r *relay) advanceStop() {}
+func (r *relay) tick() {}
+
+func (r *relay) job() Job { return Job{} }
+
+// Await does nothing on Windows, where no process clears up after another.
+func (Job) Await() {}
 
 func (r *relay) interrupt() error {
 	return windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(r.cmd.Process.Pid))

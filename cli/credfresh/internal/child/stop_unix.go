@@ -2,43 +2,88 @@
 
 package child
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
 
-// A stop gives each member of a family one SIGINT, as Ctrl-C does.
+	"golang.org/x/sys/unix"
+)
+
+// turn is for how long wrappers run in each pollInterval.
+const turn = 25 * time.Millisecond
+
+// A stop gives each member of a family one signal to end, much as Ctrl-C does.
 //
 // Unlike Ctrl-C it lets Terraform go first. Terraform abandons its state at a
 // second interrupt, which terragrunt or a script's trap would forward, and dies
 // if a tee that reads its output does. So these get theirs once it has ended.
-// A shell is paused until then, or it would begin its next step.
+//
+// A wrapper is paused until then, or it would begin its next step. But Terraform
+// may depend on it, to read its output or to serve it. So the two take turns:
+// Terraform is paused while the wrapper runs, and can only end while that is paused.
 type stop struct {
-	states map[processID]stopState
-	begun  bool
-	heard  bool // some process that heeds SIGINT has been sent it
+	states   map[processID]stopState
+	deadline time.Time // after which only Terraform is waited for
+	begun    bool
+	heard    bool // some process has been sent a signal that it heeds
+
+	// If a signal to this process began the stop, the program gets that one when its turn comes.
+	program int
+	signal  syscall.Signal
+
+	wrappers []*process // those that need turns, as of the latest look
+	claims   []string
 }
 
 type stopState int
 
 const (
-	spared stopState = iota // it needs no interrupt
-	due                     // its interrupt is still to come
+	spared stopState = iota // it needs no signal
+	due                     // its signal is still to come
 	paused                  // due, and stopped until then
 	told
 )
 
-func newStop() *stop { return &stop{states: map[processID]stopState{}} }
+func newStop(deadline time.Time) *stop {
+	return &stop{states: map[processID]stopState{}, deadline: deadline}
+}
 
-// advance interrupts those whose turn has come. Call it until all have ended.
-func (s *stop) advance(trees []*process) {
-	for _, p := range trees {
-		s.visit(p, !s.begun, false)
+// afterInterrupt is for trees that have all had a SIGINT. That leaves the shells
+// which would go on to their next step, because Terraform has handled it.
+func (s *stop) afterInterrupt(trees []*process) {
+	for _, p := range flatten(trees) {
+		if s.states[p.processID] = told; p.runsTerraform() && p.isShell() && !p.trapsSIGINT() {
+			s.states[p.processID] = due
+		}
 	}
 	s.begun = true
 }
 
+// advance signals those whose turn has come. Call it until all have ended.
+func (s *stop) advance(trees []*process) {
+	s.wrappers = nil
+	for _, p := range trees {
+		s.visit(p, !s.begun, false)
+	}
+	s.begun = true
+	if s.wrappers != nil {
+		s.giveTurn()
+	}
+}
+
 // visit deals with p and its descendants. What a process starts after its
-// interrupt is its cleaning up, and is spared. A new Terraform is not, since
-// bash goes on to its next step if the last one handled the interrupt.
+// signal is its cleaning up, and is spared. A new Terraform is not.
 func (s *stop) visit(p *process, parentDue, held bool) {
+	if p.hasInteractiveShell() {
+		s.visitWorkplace(p)
+		return
+	}
 	state, seen := s.states[p.processID]
 	if !seen && parentDue || state == spared && p.isTerraform() {
 		state = due
@@ -46,31 +91,137 @@ func (s *stop) visit(p *process, parentDue, held bool) {
 	s.states[p.processID] = state
 	owed := state == due || state == paused
 
-	switch {
+	switch shell := owed && p.isShell(); {
 	case !owed || held:
-	case p.runsTerraform() && p.isShell() && canPause:
-		held = true // for the rest of a pipeline
-		if !p.readsOutputOf(flatten(p.children)) {
-			s.states[p.processID] = paused
-			_ = unix.Kill(p.pid, unix.SIGSTOP) // each time, since fg undoes it
+	case p.runsTerraform() && !p.isMake(), shell && s.awaitsStep(p): // make waits by itself, and forwards no SIGINT
+		held = shell && p.runsTerraform() // for the rest of a pipeline
+		s.pause(p)
+		if !shell || p.readsOutputOf(flatten(p.children)) {
+			s.wrappers = append(s.wrappers, p)
 		}
-	case p.runsTerraform() && !p.isShell() && !p.isMake(): // make forwards no SIGINT
-	case p.isTerraform() && p.deaf: // it was started with "&", and has no handler yet
+	case p.isTerraform() && p.ignoresSIGINT(): // it was started with "&", and has no handler yet
 		held = true
 	default:
-		s.interrupt(p)
+		s.tell(p, s.signalFor(p, shell))
+		if state == paused {
+			defer resume(p) // after its children, or it could see them stopped
+		}
 	}
 	for _, child := range p.children {
 		s.visit(child, owed, held && !child.hasTerraform())
 	}
 }
 
-func (s *stop) interrupt(p *process) {
-	if unix.Kill(p.pid, unix.SIGINT) == nil && !p.deaf {
+// visitWorkplace deals with an interactive shell, or what runs one. It lives on, and only Terraform's jobs are stopped.
+func (s *stop) visitWorkplace(p *process) {
+	if p.isInteractiveShell() && p.runsTerraform() {
+		s.pause(p) // or it would take the terminal back from a job that is paused
+	} else if s.states[p.processID] == paused {
+		s.states[p.processID] = spared
+		_ = unix.Kill(p.pid, unix.SIGINT) // which drops the rest of the line that was typed
+		defer resume(p)
+	}
+	for _, child := range p.children {
+		s.visit(child, child.hasTerraform(), false)
+	}
+}
+
+// awaitsStep reports whether a shell runs something that will end at an interrupt, perhaps after saving its work.
+func (s *stop) awaitsStep(shell *process) bool {
+	return time.Now().Before(s.deadline) && slices.ContainsFunc(shell.children, func(p *process) bool { return !p.ignoresSIGINT() })
+}
+
+// signalFor returns the signal that ends p. bash goes on after SIGINT if its last
+// command handled that, so a script gets it only if it has a trap for it.
+func (s *stop) signalFor(p *process, shell bool) syscall.Signal {
+	switch wrapper := s.states[p.processID] == paused; {
+	case p.isTerraform() || p.isMake():
+		return unix.SIGINT
+	case p.pid == s.program && s.signal != unix.SIGINT:
+		return s.signal
+	case shell && !p.trapsSIGINT(), wrapper && p.ignoresSIGINT():
+		return unix.SIGTERM
+	default:
+		return unix.SIGINT
+	}
+}
+
+func (s *stop) tell(p *process, sig syscall.Signal) {
+	s.states[p.processID] = told
+	if p.isTerraform() && !s.claim(p) || unix.Kill(p.pid, sig) == nil && !p.ignores(sig) {
 		s.heard = true
 	}
-	if s.states[p.processID] == paused {
-		_ = unix.Kill(p.pid, unix.SIGCONT) // it may have ended
+}
+
+// claim reports whether no other credfresh has interrupted p. One may run inside another, and both see it.
+func (s *stop) claim(p *process) bool {
+	path := filepath.Join(os.TempDir(), fmt.Sprintf("credfresh-interrupted-%d-%d", p.pid, p.born))
+	err := os.Mkdir(path, 0o700)
+	if err == nil {
+		s.claims = append(s.claims, path)
 	}
-	s.states[p.processID] = told
+	var info unix.Stat_t
+	return !errors.Is(err, fs.ErrExist) || unix.Lstat(path, &info) != nil || int(info.Uid) != os.Geteuid()
+}
+
+func (s *stop) pause(p *process) {
+	s.states[p.processID] = paused
+	_ = unix.Kill(p.pid, unix.SIGSTOP) // each time, since fg undoes it
+}
+
+func resume(p *process) { _ = unix.Kill(p.pid, unix.SIGCONT) } // it may have ended
+
+// giveTurn lets the wrappers run for a moment, while the steps that they wait for cannot end.
+func (s *stop) giveTurn() {
+	var steps []*process
+	for _, wrapper := range s.wrappers {
+		if wrapper.runsTerraform() {
+			steps = append(steps, terraforms(wrapper.children)...)
+		} else {
+			steps = append(steps, wrapper.children...)
+		}
+	}
+	steps = slices.DeleteFunc(steps, func(p *process) bool { return s.states[p.processID] == paused })
+	if freeze(steps) {
+		for _, p := range slices.Backward(s.wrappers) {
+			resume(p)
+		}
+		time.Sleep(turn)
+		freeze(s.wrappers)
+	}
+	for _, p := range steps {
+		resume(p)
+	}
+}
+
+// freeze pauses processes, waits a moment for that to take effect, and reports whether all are still alive.
+func freeze(all []*process) (alive bool) {
+	signalled := slices.DeleteFunc(slices.Clone(all), func(p *process) bool { return errors.Is(unix.Kill(p.pid, unix.SIGSTOP), unix.EPERM) })
+	deadline := time.Now().Add(time.Second)
+	for _, p := range signalled {
+		for now := lookUp(p.pid); now == nil || !now.stopped && time.Now().Before(deadline); now = lookUp(p.pid) {
+			if now == nil {
+				return false
+			}
+			time.Sleep(time.Millisecond)
+		}
+	}
+	return true
+}
+
+// isPausing reports whether any of trees is paused.
+func (s *stop) isPausing(trees []*process) bool {
+	return slices.ContainsFunc(flatten(trees), func(p *process) bool { return s.states[p.processID] == paused })
+}
+
+// close resumes whatever has left the family while it was paused, and gives up the claims.
+func (s *stop) close() {
+	for id, state := range s.states {
+		if p := lookUp(id.pid); state == paused && p != nil && p.processID == id {
+			resume(p)
+		}
+	}
+	for _, path := range s.claims {
+		_ = os.Remove(path) // it is empty, and its name is never used again
+	}
 }

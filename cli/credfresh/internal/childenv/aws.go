@@ -2,7 +2,6 @@ package childenv
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,27 +47,19 @@ func (e Env) AWSProfile(asked string) string {
 // AWSProfiles reads the shared files.
 func (e Env) AWSProfiles() (*profiles.Files, error) { return profiles.Read(e.AWSFiles()) }
 
-// UseAWS points the AWS SDKs at url, to which they send secret, and at files,
-// which it writes in dir.
-func (e *Env) UseAWS(url, secret string, files profiles.Copy, dir string) error {
-	config, credentials := filepath.Join(dir, "aws-config"), filepath.Join(dir, "aws-credentials")
-	if err := errors.Join(
-		os.WriteFile(config, []byte(files.Config), 0o600),
-		os.WriteFile(credentials, []byte(files.Credentials), 0o600),
-	); err != nil {
-		return err
+// UseAWS points the AWS SDKs at url, to which they send secret, and at copies of
+// the two files, in which profile is the default unless it is empty.
+func (e *Env) UseAWS(url, secret, config, credentials, profile string) {
+	e.Unset(awsLogins...)
+	e.Set("AWS_CONFIG_FILE", config)
+	e.Set("AWS_SHARED_CREDENTIALS_FILE", credentials)
+	if e.Unset("AWS_PROFILE"); profile != "" {
+		e.Set("AWS_PROFILE", profile)
 	}
-	e.unset(awsLogins...)
-	e.set("AWS_CONFIG_FILE", config)
-	e.set("AWS_SHARED_CREDENTIALS_FILE", credentials)
-	if e.unset("AWS_PROFILE"); files.Profile != "" {
-		e.set("AWS_PROFILE", files.Profile)
-	}
-	e.set(AWSEndpointVariable, url)
-	e.set(AWSSecretVariable, secret)
-	e.set("AWS_EC2_METADATA_DISABLED", "true") // Java's chain would go on from a refusal to the instance's role
-	e.bypassProxy()
-	return nil
+	e.Set(AWSEndpointVariable, url)
+	e.Set(AWSSecretVariable, secret)
+	e.Set("AWS_EC2_METADATA_DISABLED", "true") // Java's chain would go on from a refusal to the instance's role
+	e.BypassProxy()
 }
 
 // AWSTokenFiles returns the web identity token files that any profile names.

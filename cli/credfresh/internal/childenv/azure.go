@@ -12,18 +12,19 @@ var azureLogins = []string{
 	"ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID",
 	"ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_MSI_API_VERSION",
 
-	"MSI_ENDPOINT", "MSI_SECRET", "IMDS_ENDPOINT", "IDENTITY_SERVER_THUMBPRINT",
+	"MSI_SECRET", "IMDS_ENDPOINT", "IDENTITY_SERVER_THUMBPRINT",
 }
 
 // UseAzure points the Azure SDKs at url, to which they send secret in a
-// header, and the azurerm provider at secretURL.
+// header, and the azurerm provider and az at secretURL.
 func (e *Env) UseAzure(url, secret, secretURL string) {
-	e.unset(azureLogins...)
-	e.set("IDENTITY_ENDPOINT", url)
-	e.set("IDENTITY_HEADER", secret)
-	e.set("AZURE_TOKEN_CREDENTIALS", "ManagedIdentityCredential") // a default chain would go on from a refusal to az's login
-	e.set("ARM_USE_MSI", "true")
-	e.set("ARM_MSI_ENDPOINT", secretURL)
-	e.set("ARM_USE_CLI", "false")
-	e.bypassProxy()
+	e.Unset(azureLogins...)
+	e.Set("IDENTITY_ENDPOINT", url)
+	e.Set("IDENTITY_HEADER", secret)
+	e.Set("AZURE_TOKEN_CREDENTIALS", "ManagedIdentityCredential") // a default chain would go on from a refusal to az's login
+	e.Set("ARM_USE_MSI", "true")
+	e.Set("ARM_MSI_ENDPOINT", secretURL)
+	e.Set("MSI_ENDPOINT", secretURL) // without which az before 2.73 would call the machine's metadata address
+	e.Set("ARM_USE_CLI", "false")
+	e.BypassProxy()
 }

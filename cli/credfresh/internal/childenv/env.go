@@ -24,14 +24,16 @@ func (e Env) Get(names ...string) string {
 	return ""
 }
 
-func (e *Env) unset(names ...string) {
+// Unset removes variables.
+func (e *Env) Unset(names ...string) {
 	*e = slices.DeleteFunc(*e, func(entry string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return isNamed(entry, name) })
 	})
 }
 
-func (e *Env) set(name, value string) {
-	e.unset(name)
+// Set gives a variable a value, and moves it to the end.
+func (e *Env) Set(name, value string) {
+	e.Unset(name)
 	*e = append(*e, name+"="+value)
 }
 
@@ -40,9 +42,9 @@ func isNamed(entry, name string) bool {
 	return got == name || runtime.GOOS == "windows" && strings.EqualFold(got, name)
 }
 
-// bypassProxy keeps requests for the endpoint, and its secret, away from a
+// BypassProxy keeps requests for the endpoint, and its secret, away from a
 // proxy. Go's clients do so by themselves; Python's do not.
-func (e *Env) bypassProxy() {
+func (e *Env) BypassProxy() {
 	if e.Get("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY") == "" {
 		return
 	}
@@ -52,7 +54,7 @@ func (e *Env) bypassProxy() {
 		if hosts != "*" && !slices.Contains(strings.Split(hosts, ","), loopback) {
 			hosts = strings.TrimPrefix(hosts+","+loopback, ",")
 		}
-		e.set(names[0], hosts)
+		e.Set(names[0], hosts)
 	}
 }
 

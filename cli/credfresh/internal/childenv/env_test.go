@@ -1,6 +1,7 @@
 package childenv_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,9 +35,10 @@ func use(env *childenv.Env, profile, dir string) error {
 	if err != nil {
 		return err
 	}
-	return env.UseAWS("http://127.0.0.1:1/aws", "secret", files.Copy(profiles.Plan{
-		Selected: env.AWSProfile(profile), Named: true, Callback: func(name string) string { return "callback " + name },
-	}), dir)
+	copies := files.Copy(profiles.Plan{Selected: env.AWSProfile(profile), Named: true, Callback: func(name string) string { return "callback " + name }})
+	config, credentials := filepath.Join(dir, "aws-config"), filepath.Join(dir, "aws-credentials")
+	env.UseAWS("http://127.0.0.1:1/aws", "secret", config, credentials, copies.Profile)
+	return errors.Join(os.WriteFile(config, []byte(copies.Config), 0o600), os.WriteFile(credentials, []byte(copies.Credentials), 0o600))
 }
 
 // load reads a profile as the AWS SDK would under env.

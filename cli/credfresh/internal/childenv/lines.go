@@ -32,11 +32,11 @@ func (e Env) Lines(original Env) (string, error) {
 		switch {
 		case slices.ContainsFunc(e, func(kept string) bool { return isNamed(kept, name) }):
 		case name == "AWS_DEFAULT_PROFILE" && e.Get("AWS_PROFILE") != "":
-			changed.set(name, e.Get("AWS_PROFILE"))
+			changed.Set(name, e.Get("AWS_PROFILE"))
 		case slices.Contains(obeyedWhenBlank, name):
 			return "", fmt.Errorf("%s would keep programs from the endpoint, and a line cannot unset it; unset it for the whole job, or use exec", name)
 		default:
-			changed.set(name, "")
+			changed.Set(name, "")
 		}
 	}
 

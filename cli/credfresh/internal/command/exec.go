@@ -1,87 +1,126 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/config"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/session"
 )
 
+// longRetry is the default of --retry-for while a program is served.
+const longRetry = 30 * time.Second
+
 type execCommand struct {
-	service
+	*selection
 	stopBefore time.Duration
 }
 
 func newExec() *cobra.Command {
 	c := &execCommand{}
 	cmd := &cobra.Command{
-		Use:   "exec [--aws] [--azure] [--google] [flags] -- PROGRAM [ARG...]",
+		Use:   "exec [NAME...] [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program on credentials that are renewed while it runs",
-		Long: `Exec runs a program and serves it fresh credentials on 127.0.0.1, as AWS
-container credentials, an Azure managed identity or a Google external account.
-The program's environment holds no keys. If there is no credential to begin
-with, the program is never started.
+		Long: `Exec runs a program and serves it fresh credentials. The program's environment
+holds no keys. If there is no credential to begin with, it is never started.
 
-The exit code is the program's own, unless it was stopped by --stop-before or
-failed while it was being refused a credential.`,
-		Example: `  credfresh exec --aws -- aws s3 sync ./data s3://bucket/data
-  credfresh exec --aws --aws-profile prod --stop-before 5m -- tofu apply
+If renewal is failing and 5 minutes are left, Terraform or OpenTofu is stopped
+so that it can save its state. Other programs are stopped only by --stop-before.
+
+The exit code is the program's own, unless it was stopped or failed while it was
+being refused a credential.`,
+		Example: `  credfresh exec --aws -- tofu apply
+  credfresh exec deploy api -- make release
   credfresh exec --aws --azure --grace 30m -- terraform apply`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(flagFromEnv(cmd, "stop-before"), c.validate(cmd)); err != nil {
-				return err
-			}
-			if len(args) == 0 {
-				return errors.New("give the program to run, after --")
-			}
-			return c.run(cmd.Context(), args)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	}
-	c.addFlags(cmd)
-	durationFlag(cmd, &c.stopBefore, "stop-before", 0, "if renewal is failing, interrupt the program this long before expiry (or $CREDFRESH_STOP_BEFORE)")
+	c.selection = newSelection(cmd, true, longRetry)
+	durationFlag(cmd, &c.stopBefore, "stop-before", 0, "if renewal is failing, stop any program this long before expiry; 0 spares Terraform too (or $CREDFRESH_STOP_BEFORE)")
 	cmd.Flags().SetInterspersed(false)
+	cmd.ValidArgsFunction = c.complete
 	return cmd
 }
 
-func (c *execCommand) run(ctx context.Context, args []string) error {
-	signals := child.CatchSignals() // first, so that none falls between the fetch and the program
-	defer c.close()
-	if err := interruptibly(ctx, func(ctx context.Context) error { return c.start(ctx, c.stopBefore) }); err != nil {
-		return err
+// split tells the names from the program. Flags stop being read at the first word, which with a
+// flag such as --aws is the program. Otherwise it is a name, and more flags may come before the "--".
+func (c *execCommand) split(args []string) (names, program []string, err error) {
+	flags := c.cmd.Flags()
+	if specs, err := c.shorthand.Specs(); err != nil || specs != nil || flags.ArgsLenAtDash() == 0 || len(args) == 0 {
+		return nil, args, err
 	}
-
-	if c.aws {
-		warnOfTerragruntRole(args)
+	dash := slices.Index(args, "--")
+	if dash < 0 {
+		if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
+			return nil, nil, pflag.ErrHelp
+		}
+		return nil, nil, errors.New(`put "--" between the names of credentials and the program, or give ` + config.Choices)
 	}
-	if c.grace == 0 && c.stopBefore == 0 {
-		adviseAtFirstWarning("with --stop-before 5m the program would be stopped in time, and with --grace 30m it would wait for a new login")
+	flags.SetInterspersed(true)
+	if err := flags.Parse(args[:dash]); err != nil {
+		return nil, nil, suggestFlag(c.cmd, err)
 	}
-
-	result, err := child.Run(child.Spec{Args: args, Env: c.env, Signals: signals, Stop: c.keepAlive.stop, Say: say})
-	var failed *child.StartError
-	if errors.As(err, &failed) {
-		return &ending{code: failed.Code, err: failed}
+	if flags.Changed("help") {
+		return nil, nil, pflag.ErrHelp
 	}
-	return c.conclude(args[0], result)
+	return flags.Args(), args[dash+1:], nil
 }
 
-// conclude ends with the credential's trouble where that explains the
-// program's end, and otherwise as the program did.
-func (c *execCommand) conclude(program string, result child.Result) error {
-	switch refusal := c.stop(); {
-	case result.Stopped:
-		return &ending{code: exit.Login, err: fmt.Errorf("stopped %s early: %w", program, c.keepAlive.cause)}
-	case result.Code == 0:
-		return nil
-	case refusal != nil && !result.Signaled:
-		return failure(fmt.Errorf("%s ended with code %d after it was refused a credential: %w", program, result.Code, refusal))
-	default:
-		return &ending{code: result.Code, interrupted: result.Interrupted}
+func (c *execCommand) complete(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	// Cobra hides a leading "--" from this function, so it is looked for among the process's arguments.
+	if specs, _ := c.shorthand.Specs(); specs != nil || slices.Contains(os.Args[:len(os.Args)-1], "--") {
+		return nil, cobra.ShellCompDirectiveDefault
 	}
+	return c.completeName(cmd, args, prefix)
+}
+
+func (c *execCommand) stopRule() session.StopRule {
+	if c.cmd.Flags().Changed("stop-before") || c.options.Grace > 0 {
+		return session.StopRule{Before: c.stopBefore}
+	}
+	return session.StopRule{Before: session.DefaultStopBefore, OnlyTerraform: true}
+}
+
+func (c *execCommand) run(ctx context.Context, args []string) error {
+	names, program, err := c.split(args)
+	if err == nil {
+		err = flagFromEnv(c.cmd, "stop-before")
+	}
+	if err != nil {
+		return err
+	}
+	plan, err := c.plan(names)
+	if err != nil {
+		return err
+	}
+	if plan.Program, plan.Stop = program, c.stopRule(); len(program) == 0 {
+		return errors.New("give the program to run, after --")
+	}
+
+	signals := child.CatchSignals() // first, so that none falls between the fetch and the program
+	s, err := start(ctx, plan)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	outcome := s.Run(signals)
+	return (*ending)(&outcome)
+}
+
+// start starts a session, unless a signal to end comes first.
+func start(ctx context.Context, plan session.Plan) (s *session.Session, err error) {
+	err = interruptibly(ctx, func(ctx context.Context) (err error) {
+		s, err = session.Start(ctx, plan)
+		return failure(err)
+	})
+	if err != nil && s != nil {
+		s.Close()
+	}
+	return s, err
 }

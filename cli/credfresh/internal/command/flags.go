@@ -1,29 +1,16 @@
 package command
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
 )
-
-// A text is a flag's value that cannot be empty. An unset shell variable would
-// otherwise select the default, which may be another identity.
-type text string
-
-func (t *text) Set(value string) error {
-	if *t = text(strings.TrimSpace(value)); *t == "" {
-		return errors.New("it is empty")
-	}
-	return nil
-}
-
-func (t *text) Type() string   { return "string" }
-func (t *text) String() string { return string(*t) }
 
 // flagFromEnv gives a flag that was not typed the value of its variable, such as
 // CREDFRESH_STOP_BEFORE. An empty variable counts as none.
@@ -36,6 +23,7 @@ func flagFromEnv(cmd *cobra.Command, name string) error {
 	if err := flag.Value.Set(value); err != nil {
 		return fmt.Errorf("cannot use %s=%q: %w", variable, value, err)
 	}
+	flag.Changed = true
 	return nil
 }
 
@@ -48,9 +36,9 @@ func durationFlag(cmd *cobra.Command, value *time.Duration, name string, initial
 }
 
 func (d *duration) Set(typed string) error {
-	value, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(typed), "")))
-	if err != nil || value < 0 {
-		return errors.New("want a length of time with its unit (h, m or s), such as 90s, 10m or 1h30m")
+	value, err := setting.ParseDuration(typed)
+	if err != nil {
+		return fmt.Errorf("it %w", err)
 	}
 	*d = duration(value)
 	return nil
@@ -62,12 +50,7 @@ func (d *duration) String() string {
 	if *d == 0 {
 		return "0" // which keeps it out of the help
 	}
-	return brief(time.Duration(*d))
-}
-
-// brief writes d to the second, without units that are zero at its end.
-func brief(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
+	return message.Duration(time.Duration(*d))
 }
 
 // A choice is a flag's value that is one of a few words.
@@ -83,8 +66,8 @@ func formatFlag(cmd *cobra.Command, value *string, usage string, allowed ...stri
 }
 
 func (c choice) Set(typed string) error {
-	word := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(typed)), "_", "-")
-	if !slices.Contains(c.allowed, word) {
+	word, ok := setting.Choose(typed, c.allowed)
+	if !ok {
 		return fmt.Errorf("want one of %s", strings.Join(c.allowed, ", "))
 	}
 	*c.value = word

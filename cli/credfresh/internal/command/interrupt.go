@@ -27,7 +27,7 @@ func interruptibly(ctx context.Context, f func(context.Context) error) error {
 	signal.Stop(signals)
 	close(signals)
 	if number, ok := (<-first).(syscall.Signal); ok {
-		return &ending{code: 128 + int(number), interrupted: number == syscall.SIGINT}
+		return &ending{Code: 128 + int(number), Interrupted: number == syscall.SIGINT}
 	}
 	return err
 }

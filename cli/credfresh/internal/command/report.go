@@ -1,14 +1,19 @@
 package command
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"text/tabwriter"
 	"time"
 
+	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -23,44 +28,35 @@ const (
 	renewalFails   renewal = "fails"
 )
 
-// verdict says whether a credential lasts long enough.
-type verdict string
+// outlook says whether a credential lasts long enough.
+type outlook string
 
 const (
-	lastsYes     verdict = "yes"
-	lastsNo      verdict = "no"
-	lastsUnknown verdict = "unknown"
+	lastsYes     outlook = "yes"
+	lastsNo      outlook = "no"
+	lastsUnknown outlook = "unknown"
 )
 
-// loginFacts is what is known of the login behind a credential. Any of it may be missing.
-type loginFacts struct {
-	end  time.Time // after which there is no renewal
-	hint string    // how to put that off
-
-	unrenewable error // why the login itself is never renewed
-	derived     bool  // the credential is made from the login, and so is renewed while that lasts
-}
-
-// neverRenews reports whether the first credential is the last.
-func (f loginFacts) neverRenews() bool { return f.unrenewable != nil && !f.derived }
-
-// A report is the result of "check".
+// A report is the result of "check" for one credential.
 type report struct {
 	Credential    string    `json:"credential"`
+	Type          string    `json:"type"`
 	Account       string    `json:"account,omitempty"`
 	Identity      string    `json:"identity,omitempty"`
 	LoginEnd      time.Time `json:"login_end,omitzero"`
-	Expiry        time.Time `json:"expiry"`
+	Expiry        time.Time `json:"expiry,omitzero"`
 	ExpiryAssumed bool      `json:"expiry_assumed"`
-	RenewAt       time.Time `json:"renew_at"`
-	Renewal       renewal   `json:"renewal"`
+	RenewAt       time.Time `json:"renew_at,omitzero"`
+	Renewal       renewal   `json:"renewal,omitempty"`
 	RenewalError  string    `json:"renewal_error,omitempty"`
-	Lasts         verdict   `json:"lasts,omitempty"`
+	Lasts         outlook   `json:"lasts,omitempty"`
 	Reason        string    `json:"reason,omitempty"`
+	Error         string    `json:"error,omitempty"` // why there is no credential at all
 
-	span  time.Duration
-	login loginFacts
-	cause error // why renewal fails, or will
+	span    time.Duration
+	login   credential.Login
+	cause   error // why renewal fails, or will
+	failure error // why the check fails, if it does
 }
 
 // newReport describes a Renewer that has been asked to replace its first token.
@@ -78,10 +74,10 @@ func newReport(status tokensource.Status, firstRenewAt time.Time, repeated bool)
 	return r
 }
 
-func (r *report) add(login loginFacts) {
-	r.login, r.LoginEnd = login, login.end.UTC().Truncate(time.Second)
-	if login.neverRenews() && r.cause == nil {
-		r.Renewal, r.RenewalError, r.cause = renewalFails, login.unrenewable.Error(), login.unrenewable
+func (r *report) add(login credential.Login) {
+	r.login, r.LoginEnd = login, login.End.UTC().Truncate(time.Second)
+	if login.NeverRenews() && r.cause == nil {
+		r.Renewal, r.RenewalError, r.cause = renewalFails, login.Unrenewable.Error(), login.Unrenewable
 	}
 }
 
@@ -93,11 +89,11 @@ func (r *report) lastExpiry() time.Time {
 	return r.LoginEnd.Add(time.Until(r.Expiry))
 }
 
-// judge says whether the credential lasts for span.
-func (r *report) judge(span time.Duration) {
+// predict says whether the credential lasts for span.
+func (r *report) predict(span time.Duration) {
 	r.span, r.Lasts = span, lastsUnknown
 	switch {
-	case r.ExpiryAssumed && r.login.neverRenews():
+	case r.ExpiryAssumed && r.login.NeverRenews():
 		r.Reason = "it cannot be renewed, and states no expiry"
 	case r.ExpiryAssumed:
 		r.Reason = "the source states no expiry"
@@ -105,7 +101,7 @@ func (r *report) judge(span time.Duration) {
 		r.Lasts, r.Reason = lastsYes, "it needs no renewal in that time"
 	case !r.LoginEnd.IsZero() && time.Until(r.lastExpiry()) < span:
 		r.Lasts, r.Reason = lastsNo, "the login ends at "+r.LoginEnd.Format(momentLayout)
-		r.cause = &tokensource.ExpiredTokenError{Source: r.Credential, Expiry: r.lastExpiry(), Err: errors.New(r.Reason), Hint: r.login.hint}
+		r.cause = &tokensource.ExpiredTokenError{Source: r.Credential, Expiry: r.lastExpiry(), Err: errors.New(r.Reason), Hint: r.login.Hint}
 	case r.Renewal == renewalWorks && !r.LoginEnd.IsZero() && time.Until(r.LoginEnd) >= span:
 		r.Lasts, r.Reason = lastsYes, "renewal works, and the login lasts that long"
 	case r.Renewal == renewalWorks && !r.LoginEnd.IsZero():
@@ -127,7 +123,7 @@ func (r *report) writeText(w io.Writer) error {
 	var text strings.Builder
 	line := func(label, value string) { fmt.Fprintf(&text, "%-12s %s\n", label+":", value) }
 	moment := func(t time.Time) string {
-		return t.Format(momentLayout) + ", in " + brief(max(time.Until(t), 0))
+		return t.Format(momentLayout) + ", in " + message.Duration(max(time.Until(t), 0))
 	}
 
 	line("credential", r.Credential)
@@ -140,7 +136,7 @@ func (r *report) writeText(w io.Writer) error {
 	} else {
 		line("expires", moment(r.Expiry))
 	}
-	if r.login.neverRenews() {
+	if r.login.NeverRenews() {
 		line("renews", "never")
 	} else {
 		line("renews", moment(r.RenewAt))
@@ -154,8 +150,31 @@ func (r *report) writeText(w io.Writer) error {
 		renewalFails:   "fails: " + strings.TrimPrefix(r.RenewalError, r.Credential+": "),
 	}[r.Renewal])
 	if r.Lasts != "" {
-		line("lasts "+brief(r.span), string(r.Lasts)+": "+r.Reason)
+		line("lasts "+message.Duration(r.span), string(r.Lasts)+": "+r.Reason)
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
+}
+
+// writeTable writes a line for each report.
+func writeTable(w io.Writer, reports []*report, span time.Duration) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	header := []string{"CREDENTIAL", "TYPE", "EXPIRES IN", "RENEWAL", "LASTS " + message.Duration(span), "IDENTITY"}
+	rows := [][]string{header}
+	for _, r := range reports {
+		left, state := message.Duration(max(time.Until(r.Expiry), 0)), string(r.Renewal)
+		if r.Error != "" {
+			left, state = "-", map[int]string{exit.Login: "login needed", exit.Outage: "out of reach", exit.Config: "misconfigured"}[exit.Code(r.failure)]
+		} else if r.ExpiryAssumed {
+			left = "not stated"
+		}
+		rows = append(rows, []string{r.Credential, r.Type, left, state, cmp.Or(string(r.Lasts), "-"), cmp.Or(r.Identity, "-")})
+	}
+	for _, row := range rows {
+		if span == 0 {
+			row = slices.Delete(row, 4, 5)
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
 }

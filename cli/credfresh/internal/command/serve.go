@@ -8,83 +8,103 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/config"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/detach"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/session"
 )
 
 type serveCommand struct {
-	service
-	envFile string
+	*selection
+	envFile config.Text
 	detach  bool
 }
 
 func newServe() *cobra.Command {
 	c := &serveCommand{}
 	cmd := &cobra.Command{
-		Use:   "serve [--aws] [--azure] [--google] [--env-file PATH] [--detach] [flags]",
+		Use:   "serve [NAME...] [flags]",
 		Short: "Serve renewed credentials to the later steps of a job",
 		Long: `Serve is exec with no program. It gets each credential, writes the NAME=value
 lines that point programs at its endpoint, and runs until SIGINT or SIGTERM. If
 there is no credential to begin with, it writes nothing.`,
-		Example: `  credfresh serve --aws --env-file "$GITHUB_ENV" --detach
+		Example: `  credfresh serve deploy --env-file "$GITHUB_ENV" --detach
   credfresh serve --gcloud --token-file /run/user/1000/token`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := c.validate(cmd); err != nil {
-				return err
-			}
+		RunE: func(cmd *cobra.Command, names []string) error {
+			plan, err := c.plan(names)
 			switch {
+			case err != nil:
+				return err
 			case c.detach && c.envFile == "":
 				return errors.New("--detach needs --env-file")
-			case c.envFile != "" && absolute(c.envFile) == absolute(c.tokenPath):
-				return errors.New("--env-file and --token-file name the same file")
 			case !c.detach:
-				return c.run(cmd.Context(), c.publish)
+				return c.run(cmd.Context(), plan, c.publish)
 			case detach.IsCopy():
-				return c.run(cmd.Context(), detach.Ready)
+				return c.runCopy(cmd.Context(), plan)
 			default:
 				return c.runDetached(cmd.Context())
 			}
 		},
 	}
-	c.addFlags(cmd)
-	cmd.Flags().Var((*text)(&c.envFile), "env-file", "append the NAME=value lines to the file `PATH`, instead of printing them")
+	c.selection = newSelection(cmd, true, longRetry)
+	cmd.Flags().Var(&c.envFile, "env-file", "append the NAME=value lines to the file `PATH`, instead of printing them")
 	cmd.Flags().BoolVar(&c.detach, "detach", false, "with --env-file, go on in the background and print the process ID")
 	return cmd
 }
 
 // run serves until it is told to end. It calls publish once all is ready.
-func (c *serveCommand) run(ctx context.Context, publish func(lines string) error) error {
+func (c *serveCommand) run(ctx context.Context, plan session.Plan, publish func(lines string) error) error {
 	// Caught from the start, so that none comes between the lines and the wait.
 	ended, release := signal.NotifyContext(ctx, heeded(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)...)
 	defer release()
-	defer c.close()
-
+	if c.envFile != "" {
+		plan.Reserved = []string{string(c.envFile)}
+	}
 	original := childenv.Current()
-	if err := interruptibly(ctx, func(ctx context.Context) error { return c.start(ctx, 0) }); err != nil {
+	s, err := start(ctx, plan)
+	if err != nil {
 		return err
 	}
-	lines, err := c.env.Lines(original)
+	defer s.Close()
+	lines, err := s.Env().Lines(original)
 	if err != nil {
 		return misconfigured(err)
 	}
 	// A script's "&" has SIGINT ignored, but it is one of the ways to end a server.
 	ended, release = signal.NotifyContext(ended, syscall.SIGINT)
 	defer release()
+	if os.Getenv("GITHUB_ENV") != "" {
+		for _, secret := range s.Secrets() {
+			fmt.Fprintln(os.Stderr, "::add-mask::"+secret) // GitHub prints the environment of each later step
+		}
+	}
 	if err := publish(lines); err != nil {
 		return misconfigured(err)
 	}
-	if c.grace == 0 {
-		adviseAtFirstWarning("with --grace 30m, programs would wait for a new login")
-	}
 	<-ended.Done()
 	return nil
+}
+
+// runCopy is run in the background, where warnings go to a log. One that stays empty is removed.
+func (c *serveCommand) runCopy(ctx context.Context, plan session.Plan) error {
+	log, err := os.CreateTemp("", "credfresh-serve-*.log")
+	if err != nil {
+		return misconfigured(fmt.Errorf("cannot make a log: %w", err))
+	}
+	defer func() {
+		if info, err := log.Stat(); err == nil && info.Size() == 0 {
+			_, _ = log.Close(), os.Remove(log.Name()) // nobody is left to tell
+		}
+	}()
+	return c.run(ctx, plan, func(lines string) error {
+		message.Say("serving in the background; any warnings go to " + log.Name())
+		return detach.Ready(lines, log)
+	})
 }
 
 // runDetached has a copy of this process serve, and publishes its lines.
@@ -94,7 +114,7 @@ func (c *serveCommand) runDetached(ctx context.Context) error {
 	err := interruptibly(ctx, func(ctx context.Context) (err error) {
 		var exited *exec.ExitError
 		if server, err = detach.Start(ctx); errors.As(err, &exited) && exited.Exited() {
-			return &ending{code: exited.ExitCode()}
+			return &ending{Code: exited.ExitCode()}
 		} else if err != nil {
 			return misconfigured(fmt.Errorf("cannot serve in the background: %w", err))
 		}
@@ -120,31 +140,8 @@ func (c *serveCommand) publish(lines string) error {
 		_, err := io.WriteString(os.Stdout, lines)
 		return err
 	}
-	if err := appendLines(c.envFile, lines); err != nil {
+	if err := appendLines(string(c.envFile), lines); err != nil {
 		return fmt.Errorf("cannot use --env-file: %w", err)
 	}
 	return nil
-}
-
-// appendLines adds lines in one write, and not to the end of an unfinished line.
-func appendLines(path, lines string) error {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	if info, err := file.Stat(); err == nil && info.Size() > 0 {
-		last := make([]byte, 1)
-		if _, err := file.ReadAt(last, info.Size()-1); err == nil && last[0] != '\n' {
-			lines = "\n" + lines
-		}
-	}
-	_, err = file.WriteString(lines)
-	return errors.Join(err, file.Close())
-}
-
-func absolute(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		return abs
-	}
-	return path
 }

@@ -73,15 +73,15 @@ func IsCopy() bool {
 }
 
 // Ready is for a copy. It hands over message and leaves the terminal and the
-// standard streams, since whoever reads those waits for them to close. It
-// fails if the first process has gone.
-func Ready(message string) error {
+// standard streams, since whoever reads those waits for them to close. From then on
+// stderr is log. It fails if the first process has gone.
+func Ready(message string, log *os.File) error {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err == nil {
 		_, err = io.WriteString(os.Stdout, message+endOfMessage)
 	}
 	if err == nil {
-		err = leave(null)
+		err = leave(null, log)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot detach: %w", err)

@@ -9,9 +9,9 @@ import (
 func terminate(p *os.Process) { _ = p.Kill() } // it may have ended
 
 // leave closes stdout last, because that is what lets the first process return.
-func leave(null *os.File) error {
+func leave(null, log *os.File) error {
 	streams := []*os.File{os.Stdin, os.Stderr, os.Stdout}
-	os.Stdin, os.Stderr, os.Stdout = null, null, null
+	os.Stdin, os.Stderr, os.Stdout = null, log, null
 	for _, stream := range streams {
 		_ = stream.Close() // a service may never have had it
 	}

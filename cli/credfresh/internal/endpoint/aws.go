@@ -35,9 +35,9 @@ func newAWSError(code, message string) awsError { return awsError{code, message,
 // A failure is a 403, which the SDKs report, and not a 5xx, which they retry
 // for minutes.
 func (s *Server) ServeAWS(keys tokensource.Func[aws.Keys], profiles map[string]tokensource.Func[aws.Keys]) (url, authorization string) {
-	secret := newSecret()
+	secret := s.NewSecret()
 	s.mux.HandleFunc("GET /aws", func(w http.ResponseWriter, req *http.Request) {
-		if !secret.matches(req.Header.Get("Authorization")) {
+		if !secret.Matches(req.Header.Get("Authorization")) {
 			reply(w, http.StatusUnauthorized, newAWSError("WrongSecret", wrongSecret))
 			return
 		}
@@ -51,9 +51,9 @@ func (s *Server) ServeAWS(keys tokensource.Func[aws.Keys], profiles map[string]t
 		stop := keepWaiting(w, req)
 		token, err := get(req.Context())
 		stop()
-		s.record("aws "+profile, err)
+		s.Record("aws "+profile, err)
 		if err != nil {
-			reply(w, http.StatusForbidden, newAWSError(refusalCode(err), "credfresh: "+err.Error()))
+			reply(w, http.StatusForbidden, newAWSError(refusalCode(err), s.Describe(err)))
 			return
 		}
 		k := token.Value

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -37,6 +38,9 @@ func refuseAzure(w http.ResponseWriter, status int, code, message string) {
 // az, so it must not pass for a flag or, with an @, for the name of a file.
 var resourceForm = regexp.MustCompile(`^[A-Za-z0-9][\w.:/~-]{0,511}$`)
 
+// maxForm is the size limit of a request's body.
+const maxForm = 16 << 10
+
 // maxScopes bounds the work of a run, since each scope is renewed until its end.
 const maxScopes = 256
 
@@ -56,32 +60,46 @@ func (s *scopeSet) admit(scope string) bool {
 	return s.known[scope]
 }
 
+// An AzureRequest is what a program asks of a managed identity.
+type AzureRequest struct {
+	Scope string
+
+	// At most one of these says which identity, if the program named one.
+	ClientID, ResourceID, ObjectID string
+}
+
 // ServeAzure serves a token for any scope as a managed identity does. The Azure
-// SDKs call url, with header as X-IDENTITY-HEADER. The azurerm provider cannot
-// be relied on to send a header, so it calls secretURL, which has a secret of
+// SDKs call url, with header as X-IDENTITY-HEADER. The azurerm provider and az cannot
+// be relied on to send a header, so they call secretURL, which has a secret of
 // its own in its path.
-func (s *Server) ServeAzure(token func(ctx context.Context, scope string) (tokensource.Token[string], error)) (url, header, secretURL string) {
-	headerSecret, pathSecret := newSecret(), newSecret()
+func (s *Server) ServeAzure(token func(context.Context, AzureRequest) (tokensource.Token[string], error)) (url, header, secretURL string) {
+	headerSecret, pathSecret := s.NewSecret(), s.NewSecret()
 	scopes := &scopeSet{known: map[string]bool{}}
 	serve := func(w http.ResponseWriter, req *http.Request) {
-		if !headerSecret.matches(req.Header.Get("X-Identity-Header")) && !pathSecret.matches(req.PathValue("secret")) {
+		if !headerSecret.Matches(req.Header.Get("X-Identity-Header")) && !pathSecret.Matches(req.PathValue("secret")) {
 			refuseAzure(w, http.StatusUnauthorized, "WrongSecret", wrongSecret)
 			return
 		}
-		resource := req.URL.Query().Get("resource")
+		req.Body = http.MaxBytesReader(w, req.Body, maxForm)
+		resource := req.FormValue("resource")
 		if !resourceForm.MatchString(resource) {
 			refuseAzure(w, http.StatusBadRequest, "InvalidResource", "credfresh: the resource must be a URL or an application ID")
 			return
 		}
-		scope := strings.TrimSuffix(resource, "/.default") + "/.default"
-		if !scopes.admit(scope) {
+		asked := AzureRequest{
+			Scope:      strings.TrimSuffix(resource, "/.default") + "/.default",
+			ClientID:   cmp.Or(req.FormValue("client_id"), req.FormValue("clientid")),
+			ResourceID: cmp.Or(req.FormValue("mi_res_id"), req.FormValue("msi_res_id")),
+			ObjectID:   cmp.Or(req.FormValue("object_id"), req.FormValue("principal_id")),
+		}
+		if !scopes.admit(fmt.Sprint(asked)) {
 			refuseAzure(w, http.StatusBadRequest, "InvalidResource", fmt.Sprintf("credfresh: one run serves at most %d resources", maxScopes))
 			return
 		}
-		got, err := token(req.Context(), scope)
-		s.record("azure "+scope, err)
+		got, err := token(req.Context(), asked)
+		s.Record(fmt.Sprint("azure ", asked), err)
 		if err != nil {
-			refuseAzure(w, http.StatusForbidden, refusalCode(err), "credfresh: "+err.Error())
+			refuseAzure(w, http.StatusForbidden, refusalCode(err), s.Describe(err))
 			return
 		}
 		expiry := output.Expiry(got)
@@ -90,5 +108,7 @@ func (s *Server) ServeAzure(token func(ctx context.Context, scope string) (token
 	}
 	s.mux.HandleFunc("GET /azure", serve)
 	s.mux.HandleFunc("GET /azure/{secret}", serve)
+	s.mux.HandleFunc("POST /azure/{secret}", serve)    // az
+	s.mux.HandleFunc("GET /azure/{secret}/{$}", serve) // az in App Service
 	return s.url + "/azure", string(headerSecret), s.url + "/azure/" + string(pathSecret)
 }

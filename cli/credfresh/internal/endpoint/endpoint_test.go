@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -33,8 +34,9 @@ var (
 )
 
 func listen(t *testing.T) *endpoint.Server {
-	server, err := endpoint.Listen()
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	require.NoError(t, err)
+	server := endpoint.Serve(listener)
 	t.Cleanup(func() { server.Close() })
 	return server
 }
@@ -45,8 +47,8 @@ func sdkClient(url, secret string) *endpointcreds.Provider {
 
 func goodKeys(context.Context) (tokensource.Token[aws.Keys], error) { return keys, nil }
 
-func goodToken(_ context.Context, scope string) (tokensource.Token[string], error) {
-	return tokensource.Token[string]{Value: "the-credential for " + scope, Expiry: expiry}, nil
+func goodToken(_ context.Context, asked endpoint.AzureRequest) (tokensource.Token[string], error) {
+	return tokensource.Token[string]{Value: "the-credential for " + asked.Scope, Expiry: expiry}, nil
 }
 
 func get(t *testing.T, url string, header http.Header) (status int, body string) {
@@ -109,13 +111,13 @@ func TestTheAzurermRouteNeedsNoHeaderAndGivesALifetime(t *testing.T) {
 }
 
 func TestAnAzureFailureIsA403WithTheCause(t *testing.T) {
-	_, _, secretURL := listen(t).ServeAzure(func(context.Context, string) (tokensource.Token[string], error) {
-		return tokensource.Token[string]{}, errors.New("503 from Entra")
+	_, _, secretURL := listen(t).ServeAzure(func(context.Context, endpoint.AzureRequest) (tokensource.Token[string], error) {
+		return tokensource.Token[string]{}, tokensource.Permanent(errors.New("403 from Entra"))
 	})
 	status, body := get(t, secretURL+"?resource=api://app", nil)
 	assert.Equal(t, http.StatusForbidden, status)
-	assert.JSONEq(t, `{"error":"IssuerUnavailable","error_description":"credfresh: 503 from Entra",
-		"statusCode":403,"message":"credfresh: 503 from Entra"}`, body)
+	assert.JSONEq(t, `{"error":"Misconfigured","error_description":"credfresh: 403 from Entra",
+		"statusCode":403,"message":"credfresh: 403 from Entra"}`, body)
 }
 
 func TestNothingIsServedWithoutTheRoutesOwnSecret(t *testing.T) {
@@ -170,10 +172,10 @@ func TestAnOversizedRequestIsRefused(t *testing.T) {
 
 func TestARefusalHasBothSpellings(t *testing.T) {
 	url, secret := listen(t).ServeAWS(func(context.Context) (tokensource.Token[aws.Keys], error) {
-		return tokensource.Token[aws.Keys]{}, errors.New("503")
+		return tokensource.Token[aws.Keys]{}, tokensource.Permanent(errors.New("403"))
 	}, nil)
 	_, body := get(t, url, http.Header{"Authorization": {secret}})
-	assert.JSONEq(t, `{"code":"IssuerUnavailable","message":"credfresh: 503","Code":"IssuerUnavailable","Message":"credfresh: 503"}`, body)
+	assert.JSONEq(t, `{"code":"Misconfigured","message":"credfresh: 403","Code":"Misconfigured","Message":"credfresh: 403"}`, body)
 }
 
 func TestOnlyJavaGetsLongTermKeysWithNoTokenField(t *testing.T) {

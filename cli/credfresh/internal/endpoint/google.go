@@ -3,8 +3,11 @@ package endpoint
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
@@ -44,33 +47,49 @@ type googleReply struct {
 	Username string `json:"username,omitempty"`
 }
 
+// endedAssertion begins a JWT that expired in 2020. A client that is refused for
+// such an assertion knows that the login has ended, and that no setting is wrong.
+const endedAssertion = "eyJhbGciOiJub25lIn0.eyJleHAiOjE2MDAwMDAwMDB9."
+
 // ServeGoogle serves a token as Google's Security Token Service does, and
 // returns the file that leads Google's libraries to it. The file holds the secret.
-func (s *Server) ServeGoogle(token func(context.Context) (tokensource.Token[string], error)) GoogleAccount {
-	const secretHeader, maxForm = "X-Credfresh-Secret", 16 << 10
-	secret, denied := newSecret(), googleReply{Error: "invalid_request", Description: wrongSecret}
+func (s *Server) ServeGoogle(token func(ctx context.Context, scopes []string) (tokensource.Token[string], error)) GoogleAccount {
+	const secretHeader = "X-Credfresh-Secret"
+	known := &scopeSet{known: map[string]bool{}}
+	secret, denied := s.NewSecret(), googleReply{Error: "invalid_request", Description: wrongSecret}
 
 	// A file cannot state its assertion, so this gives the secret back as one.
 	s.mux.HandleFunc("GET /google/assertion", func(w http.ResponseWriter, req *http.Request) {
-		if !secret.matches(req.Header.Get(secretHeader)) {
+		if !secret.Matches(req.Header.Get(secretHeader)) {
 			reply(w, http.StatusUnauthorized, denied)
 			return
 		}
 		w.Header().Set("Cache-Control", "no-store")
-		_, _ = io.WriteString(w, string(secret)) // the client may have gone
+		atHand, cancel := context.WithCancel(req.Context())
+		cancel()
+		prefix := ""
+		if _, err := token(atHand, nil); err != nil && exit.Code(err) == exit.Login {
+			prefix = endedAssertion
+		}
+		_, _ = io.WriteString(w, prefix+string(secret)) // the client may have gone
 	})
 
 	s.mux.HandleFunc("POST /google/token", func(w http.ResponseWriter, req *http.Request) {
 		req.Body = http.MaxBytesReader(w, req.Body, maxForm)
-		if !secret.matches(req.PostFormValue("subject_token")) {
+		if !secret.Matches(strings.TrimPrefix(req.PostFormValue("subject_token"), endedAssertion)) {
 			reply(w, http.StatusUnauthorized, denied)
 			return
 		}
-		got, err := token(req.Context())
-		s.record("google", err)
+		scopes := slices.Compact(slices.Sorted(strings.FieldsSeq(req.PostFormValue("scope"))))
+		if !known.admit(strings.Join(scopes, " ")) {
+			reply(w, http.StatusBadRequest, googleReply{Error: "invalid_scope", Description: fmt.Sprintf("credfresh: one run serves at most %d sets of scopes", maxScopes)})
+			return
+		}
+		got, err := token(req.Context(), scopes)
+		s.Record(fmt.Sprint("google ", scopes), err)
 		if err != nil {
 			status, code := googleRefusal(err)
-			reply(w, status, googleReply{Error: code, Description: "credfresh: " + err.Error()})
+			reply(w, status, googleReply{Error: code, Description: s.Describe(err)})
 			return
 		}
 		left := max(time.Until(output.Expiry(got)), time.Second) // Go's libraries refuse zero

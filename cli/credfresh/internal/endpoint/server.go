@@ -12,14 +12,19 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
 )
 
 // A Server hands credentials to whoever shows one of its secrets.
 type Server struct {
+	// Explain words a refusal for a program. Set it before any route.
+	Explain func(error) *exit.Error
+
 	url     string
 	mux     *http.ServeMux
 	http    *http.Server
@@ -27,22 +32,14 @@ type Server struct {
 	serving sync.RWMutex       // each request holds it for reading
 
 	mu       sync.Mutex
+	secrets  []string
 	refusals map[string]error // by credential, until it is served again
-}
-
-// Listen starts a Server on a free port of 127.0.0.1.
-func Listen() (*Server, error) {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	return Serve(listener), nil
 }
 
 // Serve starts a Server on listener.
 func Serve(listener net.Listener) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{url: "http://" + listener.Addr().String(), mux: http.NewServeMux(), cancel: cancel, refusals: map[string]error{}}
+	s := &Server{Explain: exit.Explain, url: "http://" + listener.Addr().String(), mux: http.NewServeMux(), cancel: cancel, refusals: map[string]error{}}
 	s.http = &http.Server{
 		Handler:        http.HandlerFunc(s.serve),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
@@ -85,9 +82,9 @@ func (s *Server) Refusal() error {
 	return s.refusals[first]
 }
 
-// record notes how a request for a credential ended. That the client went away
+// Record notes how a request for a credential ended. That the client went away
 // says nothing about the credential.
-func (s *Server) record(credential string, err error) {
+func (s *Server) Record(credential string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
@@ -97,12 +94,35 @@ func (s *Server) record(credential string, err error) {
 	}
 }
 
-// A secret is 128 random bits, written so as to fit in a header or a path.
-type secret string
+// Handle adds a route, by a pattern of [http.ServeMux]. The handler must ask for a [Secret].
+func (s *Server) Handle(pattern string, handler http.HandlerFunc) { s.mux.Handle(pattern, handler) }
 
-func newSecret() secret { return secret(rand.Text()) }
+// Describe returns a refusal as one line, for a program to show.
+func (s *Server) Describe(err error) string { return message.Line(s.Explain(err)) }
 
-func (s secret) matches(shown string) bool {
+// URL returns the Server's address, with no path.
+func (s *Server) URL() string { return s.url }
+
+// A Secret is 128 random bits, written so as to fit in a header or a path.
+type Secret string
+
+// NewSecret returns a secret for one route.
+func (s *Server) NewSecret() Secret {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.secrets = append(s.secrets, rand.Text())
+	return Secret(s.secrets[len(s.secrets)-1])
+}
+
+// Secrets returns all that [Server.NewSecret] has.
+func (s *Server) Secrets() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.secrets)
+}
+
+// Matches reports whether a request has shown the secret.
+func (s Secret) Matches(shown string) bool {
 	return subtle.ConstantTimeCompare([]byte(s), []byte(shown)) == 1
 }
 
@@ -110,7 +130,7 @@ const wrongSecret = "credfresh: the request lacks this endpoint's secret"
 
 // reply sends body as JSON. The Go SDK for AWS reads an error's body only
 // under exactly this content type.
-func reply[Body awsKeys | awsError | azureToken | azureError | googleReply](w http.ResponseWriter, status int, body Body) {
+func reply[Body namedReply | awsKeys | awsError | azureToken | azureError | googleReply](w http.ResponseWriter, status int, body Body) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)

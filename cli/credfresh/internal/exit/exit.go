@@ -2,6 +2,8 @@
 package exit
 
 import (
+	"errors"
+
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -14,7 +16,10 @@ const (
 
 // Code returns the exit code for a Renewer's error.
 func Code(err error) int {
+	var explained *Error
 	switch {
+	case errors.As(err, &explained):
+		return explained.Code
 	case tokensource.NeedsLogin(err):
 		return Login
 	case tokensource.IsOutage(err) || !tokensource.IsFatal(err):

@@ -22,6 +22,8 @@ type Plan struct {
 	// Foreign says that the program's default is not Selected's own login, but
 	// keys from the environment or a role.
 	Foreign bool
+	// FromEnvironment says that it is keys from the environment, which any profile with no login would have got.
+	FromEnvironment bool
 	// LongTerm says that the program's default has no session token. The endpoint
 	// must send an empty one, with which some SDKs sign, so it gets a callback too.
 	LongTerm bool
@@ -48,7 +50,7 @@ type Copy struct {
 //
 // An SDK prefers any login in a profile to the endpoint, so the program's
 // default has none, and the keys in the credentials file are hidden. Each other
-// profile that is served, or that needs something hidden, calls back.
+// profile that is served, that needs something hidden or that has no login, calls back.
 //
 // A profile in the credentials file keeps its login there as well. A program
 // that names the original config file would otherwise find none, and take the
@@ -59,7 +61,7 @@ func (f *Files) Copy(plan Plan) Copy {
 		config, credentials strings.Builder
 	)
 	first := plan.Selected
-	if plan.Foreign && f.profiles[first].HasLogin() {
+	if p := f.profiles[first]; plan.Foreign && (p.HasLogin() || p != nil && plan.InContainer && !plan.FromEnvironment) {
 		first = "credfresh-" + strings.ToLower(rand.Text()[:8]) // the name belongs to another identity
 	}
 	if plan.Named || first != plan.Selected {
@@ -83,8 +85,10 @@ func (f *Files) Copy(plan Plan) Copy {
 		}
 		p := f.profiles[name]
 		login, others := p.settings.split()
+		// Left alone, a profile with no login would get the endpoint's identity.
+		loginless := !p.HasLogin() && !plan.FromEnvironment
 		switch source := p.Get("source_profile"); {
-		case slices.Contains(plan.Others, name) || f.needsCallback(p) || plan.InContainer && !p.HasLogin():
+		case slices.Contains(plan.Others, name) || f.needsCallback(p) || loginless:
 			login = settings{"credential_process": {value: plan.Callback(name)}}
 			result.Callbacks = append(result.Callbacks, name)
 		case source == first && !plan.LongTerm:
@@ -92,7 +96,7 @@ func (f *Files) Copy(plan Plan) Copy {
 			login["credential_source"] = setting{value: "EcsContainer"}
 		}
 		writeProfile(&config, name, others.String()+login.String())
-		if p.inCredentials {
+		if p.inCredentials || loginless {
 			credentials.WriteString("[" + name + "]\n" + login.String() + "\n")
 		}
 	}

@@ -114,3 +114,29 @@ func (p *Profile) HasLogin() bool {
 		"role_arn", "credential_process", "sso_account_id", "login_session",
 	}, func(key string) bool { return p.Get(key) != "" })
 }
+
+// servedKey marks a profile that stands for a named credential, for a run inside this one.
+const servedKey = "credfresh_credential"
+
+// Define makes a profile for a named credential. It has the settings of base, then any of its own, then region.
+func (f *Files) Define(name string, base *Profile, region string) {
+	all := settings{}
+	for _, p := range []*Profile{base, f.profiles[name]} {
+		if p != nil {
+			_, others := p.settings.split()
+			maps.Copy(all, others)
+		}
+	}
+	if region != "" {
+		all["region"] = setting{value: region}
+	}
+	all[servedKey] = setting{value: name}
+	f.profiles[name] = &Profile{Name: name, settings: all, inCredentials: true}
+}
+
+// IsCredential reports whether p gets its keys from the credfresh credential of the same name.
+func (p *Profile) IsCredential() bool {
+	process := strings.Fields(p.Get("credential_process"))
+	asksUs := len(process) > 2 && strings.Contains(process[0], "credfresh") && slices.Contains(process, "token") && slices.Contains(process, p.Name)
+	return p.Get(servedKey) == p.Name || asksUs && !p.HasKeys() && p.Get("role_arn") == "" && !strings.Contains(p.Get("credential_process"), "--aws")
+}

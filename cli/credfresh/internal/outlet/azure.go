@@ -1,0 +1,105 @@
+package outlet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/endpoint"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
+	"github.com/credfresh/credfresh/internal/jwt"
+	"github.com/credfresh/credfresh/tokensource"
+)
+
+var azureOutlet = Outlet{
+	Name: "azure",
+	Help: "Programs, and az, get an `azure` credential as a managed identity, for any scope. " +
+		"The first is the default, and a program picks another by its client ID.",
+	Takes: func(spec *credential.Spec) bool { return spec.Type == "azure" },
+	Start: startAzure,
+}
+
+func startAzure(ctx context.Context, host *Host, creds []*credential.Credential) error {
+	identities := &azureIdentities{creds: creds}
+	for _, cred := range creds {
+		value, err := cred.Get(ctx)
+		if err != nil {
+			return err
+		}
+		identities.claims = append(identities.claims, jwt.Read(value.Value.Token))
+	}
+	login := creds[0].Azure
+	if !login.IsCLI {
+		if err := logInAz(host, cmp.Or(identities.claims[0].Tenant, login.TenantID), login.SubscriptionID); err != nil {
+			return fmt.Errorf("cannot make the program's folder for az: %w", err)
+		}
+	}
+	if login.Stated {
+		for _, prefix := range []string{"ARM_", "AZURE_"} {
+			host.Env.Unset(prefix+"CLIENT_ID", prefix+"CLIENT_ID_FILE_PATH")
+			host.Env.Set(prefix+"TENANT_ID", login.TenantID)
+		}
+	}
+	if host.Env.Get("ARM_AUXILIARY_TENANT_IDS") != "" {
+		message.Say("the program gets no tokens for ARM_AUXILIARY_TENANT_IDS, since a managed identity has one tenant; " +
+			"if it works across tenants, do not serve it an Azure credential")
+	}
+	host.Env.UseAzure(host.Server.ServeAzure(func(ctx context.Context, asked endpoint.AzureRequest) (token tokensource.Token[string], err error) {
+		served, identity, err := identities.choose(asked)
+		if err != nil {
+			return token, err
+		}
+		cred, err := served.Azure.Open(asked.Scope, identity)
+		if err != nil {
+			return token, err
+		}
+		value, err := getAlongside(ctx, host, cred, served)
+		return credential.AsToken(value), err
+	}))
+	return nil
+}
+
+// getAlongside gets a value of cred, which shares its login with served, and keeps it renewed from then on.
+func getAlongside(ctx context.Context, host *Host, cred, served *credential.Credential) (value credential.Value, err error) {
+	if host.Grace > 0 {
+		value, err = cred.GetUnderGraceOf(ctx, served)
+	} else {
+		value, err = cred.Get(ctx)
+	}
+	if err == nil {
+		host.Keep(cred)
+	}
+	return value, err
+}
+
+// azureIdentities are those that a run serves.
+type azureIdentities struct {
+	creds  []*credential.Credential
+	claims []jwt.Claims // of each one's first token
+	warned sync.Map     // the IDs that are not served, as keys
+}
+
+// choose returns the credential that answers a request and, if that is to ask for another managed identity, which one.
+func (a *azureIdentities) choose(asked endpoint.AzureRequest) (cred *credential.Credential, identity string, err error) {
+	id := cmp.Or(asked.ClientID, asked.ResourceID, asked.ObjectID)
+	for i, cred := range a.creds {
+		if id == "" || strings.EqualFold(id, cred.Azure.ClientID) || strings.EqualFold(id, a.claims[i].ObjectID) {
+			return cred, "", nil
+		}
+	}
+	if i := slices.IndexFunc(a.creds, func(cred *credential.Credential) bool { return cred.Azure.Managed }); i >= 0 {
+		if id == asked.ObjectID {
+			return nil, "", tokensource.Permanent(errors.New("name the managed identity by its client ID or its resource ID, and not by its object ID"))
+		}
+		return a.creds[i], id, nil
+	}
+	if _, again := a.warned.LoadOrStore(id, true); !again {
+		message.Say(fmt.Sprintf("the program asked for the Azure identity %.200q, and gets that of %s instead", id, a.creds[0].Label()))
+	}
+	return a.creds[0], "", nil
+}

@@ -1,0 +1,42 @@
+package source
+
+import (
+	"context"
+	"strings"
+
+	"github.com/credfresh/credfresh/cli"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
+)
+
+var gcloudType = Type{
+	Name: "gcloud",
+	Help: "The token of gcloud's own login. No endpoint serves it, so programs get it from `credfresh token` or a file. " +
+		"`scopes` needs one of the other two keys.",
+	Kind: credential.Token,
+	Keys: []setting.Declared{scopesKey, impersonateKey, credentialsFileKey},
+	Check: func(s *setting.Value) error {
+		if scopesKey.In(s) && setting.Given(s, impersonateKey, credentialsFileKey) == nil {
+			return scopesKey.Errorf(s, "add impersonate or credentials_file, since a person's login keeps the scopes that it was given")
+		}
+		return nil
+	},
+	Open: openGCloud,
+}
+
+func openGCloud(_ context.Context, r *Request) (*credential.Credential, error) {
+	program := cli.Program{Path: "gcloud", Name: "gcloud cli", Args: []string{"config", "config-helper", "--format", "json", "--quiet", "--force-auth-refresh"}}
+	if account := impersonateKey.Get(r.Settings); account != "" {
+		program.Env = append(program.Env, "CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT="+account)
+	}
+	if path := credentialsFileKey.Get(r.Settings); path != "" {
+		program.Env = append(program.Env, "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE="+path, "CLOUDSDK_AUTH_ACCESS_TOKEN=", "CLOUDSDK_AUTH_ACCESS_TOKEN_FILE=")
+	}
+	if program.Env == nil {
+		return r.Token(cli.GCloud(cli.GCloudOptions{})), nil // which stays on one account, as either key does
+	}
+	if scopes := scopesKey.Get(r.Settings); scopes != nil {
+		program.Args = []string{"auth", "print-access-token", "--quiet", "--scopes=" + strings.Join(scopes, ",")}
+	}
+	return r.Token(program.Source()), nil
+}
