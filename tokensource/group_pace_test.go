@@ -295,7 +295,7 @@ func TestKeysThatBeginToHangDelayNoRenewalForLong(t *testing.T) {
 		g := newService(t, busy.Script{Latency: usualLatency})
 		g.serves(0, 2300, usualDeadline)
 		g.SetScript(busy.Script{Latency: usualLatency, Fault: faultFrom(2000, busy.ErrHangs)})
-		pass(45 * time.Minute)
+		pass(48 * time.Minute) // if the first 16 all hang, it takes a fetch timeout to learn that others do not
 		assert.Equal(t, 2000, g.renewed(2000))
 	})
 }

@@ -27,6 +27,7 @@ type PaceCase struct {
 
 	script busy.Script
 	load   func(service) busy.Tally // returns how the calls that matter went
+	long   bool                     // too long for every test run; package tokensource tests a smaller one
 }
 
 // A PaceMeasure is one figure of a [PaceCase]. Less is better.
@@ -45,43 +46,43 @@ type Pace struct {
 // PaceCases lists every case.
 var PaceCases = []PaceCase{
 	{
-		"5,000 cold tenants", []PaceMeasure{noneFails, lastToken(4 * time.Second)},
-		busy.Script{}, coldStart(callerDeadline),
+		Name: "5,000 cold tenants", Measures: []PaceMeasure{noneFails, lastToken(4 * time.Second)},
+		script: busy.Script{}, load: coldStart(callerDeadline),
 	},
 	{
-		"The same, with uneven latency", []PaceMeasure{noneFails, lastToken(6 * time.Second)},
-		busy.Script{Uneven: true}, coldStart(callerDeadline),
+		Name: "The same, with uneven latency", Measures: []PaceMeasure{noneFails, lastToken(6 * time.Second)},
+		script: busy.Script{Uneven: true}, load: coldStart(callerDeadline),
 	},
 	{
-		"A Source that slows down past 8 at once", []PaceMeasure{noneFails, atOnce(64)},
-		busy.Script{Cores: 8}, coldStart(0),
+		Name: "A Source that slows down past 8 at once", Measures: []PaceMeasure{noneFails, atOnce(64)},
+		script: busy.Script{Cores: 8}, load: coldStart(0),
 	},
 	rateLimited(100, 50*time.Millisecond),
 	rateLimited(100, issuerLatency),
 	rateLimited(10, issuerLatency),
 	{
-		"100 new tenants a second, where the issuer allows 80", []PaceMeasure{failedShare},
-		busy.Script{Rate: 80, Pause: time.Second}, overload,
+		Name: "100 new tenants a second, where the issuer allows 80", Measures: []PaceMeasure{failedShare},
+		script: busy.Script{Rate: 80, Pause: time.Second}, load: overload, long: true,
 	},
 	{
-		"10,000 renewals", []PaceMeasure{atOnce(16), longestWait},
-		busy.Script{}, renewals,
+		Name: "10,000 renewals", Measures: []PaceMeasure{atOnce(16), longestWait},
+		script: busy.Script{}, load: renewals,
 	},
 	{
-		"2,000 healthy tenants beside 300 that hang", []PaceMeasure{noneFails},
-		busy.Script{Fault: othersGet(busy.ErrHangs)}, besideHangingKeys,
+		Name: "2,000 healthy tenants beside 300 that hang", Measures: []PaceMeasure{noneFails},
+		script: busy.Script{Fault: othersGet(busy.ErrHangs)}, load: besideHangingKeys,
 	},
 	{
-		"2,000 healthy tenants beside 100 unknown keys a second", []PaceMeasure{noneFails},
-		busy.Script{Fault: othersGet(busy.ErrUnknown)}, besideUnknownKeys,
+		Name: "2,000 healthy tenants beside 100 unknown keys a second", Measures: []PaceMeasure{noneFails},
+		script: busy.Script{Fault: othersGet(busy.ErrUnknown)}, load: besideUnknownKeys, long: true,
 	},
 }
 
 func rateLimited(perSecond float64, latency time.Duration) PaceCase {
 	return PaceCase{
-		fmt.Sprintf("An issuer that allows %v a second, at %d ms", perSecond, latency.Milliseconds()),
-		[]PaceMeasure{noneFails, overIdeal(coldTenants / perSecond), limitedPerToken},
-		busy.Script{Latency: latency, Rate: perSecond, Pause: time.Second}, coldStart(0),
+		Name:     fmt.Sprintf("An issuer that allows %v a second, at %d ms", perSecond, latency.Milliseconds()),
+		Measures: []PaceMeasure{noneFails, overIdeal(coldTenants / perSecond), limitedPerToken},
+		script:   busy.Script{Latency: latency, Rate: perSecond, Pause: time.Second}, load: coldStart(0),
 	}
 }
 

@@ -2,6 +2,7 @@ package virtual
 
 import (
 	"context"
+	"flag"
 	"os"
 	"testing"
 	"time"
@@ -50,10 +51,15 @@ func TestGroupMeetsItsTargets(t *testing.T) {
 	assert.Positive(t, r.FailedIn25, "no library can outlast an outage longer than its margin")
 }
 
+var long = flag.Bool("long", false, "also run the cases with tens of thousands of failing keys")
+
 func TestGroupFindsItsIssuersPace(t *testing.T) {
 	t.Parallel()
 	for _, c := range PaceCases {
 		t.Run(c.Name, func(t *testing.T) {
+			if c.long && !*long {
+				t.Skip("run with -long")
+			}
 			pace := c.run(t, groupTokens)
 			for _, m := range c.Measures {
 				figure := m.Of(pace)
