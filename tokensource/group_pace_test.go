@@ -119,6 +119,7 @@ func TestGroupWidensMoreSlowlyAfterAnOutage(t *testing.T) {
 }
 
 func TestGroupFindsTheIssuersRate(t *testing.T) {
+	t.Parallel()
 	for _, s := range []busy.Script{
 		{Rate: 100, Pause: time.Second},
 		{Rate: 100},
@@ -258,6 +259,7 @@ func TestTimeInTheQueueDoesNotSpendTheRetryBudget(t *testing.T) {
 }
 
 func TestRenewalsHavePlacesWhateverOtherKeysDo(t *testing.T) {
+	t.Parallel()
 	for fault, err := range map[string]error{"are unknown": busy.ErrUnknown, "fail": busy.ErrUnavailable, "hang": busy.ErrHangs, "work": nil} {
 		for _, places := range []int{0, 4} {
 			virtual(t, fmt.Sprintf("new keys %s, with %d places", fault, places), func(t *testing.T) {
@@ -275,6 +277,7 @@ func TestRenewalsHavePlacesWhateverOtherKeysDo(t *testing.T) {
 }
 
 func TestKeysThatHangFailNoHealthyCall(t *testing.T) {
+	t.Parallel()
 	const healthy, hanging = 2000, 300
 	for _, lead := range []time.Duration{0, time.Millisecond, 3 * time.Second, 15 * time.Second, 65 * time.Second} {
 		for _, period := range []time.Duration{0, time.Minute} {

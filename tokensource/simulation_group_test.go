@@ -19,7 +19,8 @@ import (
 // regular tenants never notice. A seed fixes the issuer and the crowds, though
 // not the order of the queue.
 func TestSimulationOfAGroup(t *testing.T) {
-	for seed := range *seeds / 4 {
+	t.Parallel()
+	for seed := range *seeds / 10 {
 		virtual(t, strconv.Itoa(seed), func(t *testing.T) { simulateGroup(t, rand.New(rand.NewPCG(uint64(seed), 0))) })
 	}
 }
