@@ -22,7 +22,7 @@ import (
 //
 // subject is called at every fetch, so it can return a token that rotates, as
 // [oidc.File] does. If the issuer refuses one that has run out, the login has ended.
-func TokenExchange(c Config, subjectType string, subject oidc.Assertion) tokensource.Source[string] {
+func TokenExchange(c Config, subjectType string, subject func(context.Context) (string, error)) tokensource.Source[string] {
 	c.Hint, subjectType = cmp.Or(c.Hint, "provide a new subject token"), input.Trim(subjectType)
 	if subject == nil || subjectType == "" {
 		return sealed.Failing[string](c.name(), errors.New("a token exchange needs a subject token and its type"))
