@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"exits": exits, "await": await, "expand": expand,
-	"aws": steerAWS, "sso-login": ssoLogin, "github": github, "entra": steerEntra, "google": steerGoogle,
+	"aws": steerAWS, "sso-login": ssoLogin, "github": github, "entra": steerEntra, "managed-identities": managedIdentities, "google": steerGoogle,
 }
 
 func TestScripts(t *testing.T) {
@@ -159,4 +159,19 @@ func steerEntra(ts *testscript.TestScript, _ bool, args []string) {
 	default:
 		ts.Fatalf("unknown action")
 	}
+}
+
+// managed-identities starts a mock of App Service's endpoint, whose tokens name the identity that was asked for.
+func managedIdentities(ts *testscript.TestScript, _ bool, _ []string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		identity := req.FormValue("client_id") + req.FormValue("mi_res_id")
+		if identity == "unknown" {
+			http.Error(w, `{"statusCode":400,"message":"Unable to load the proper Managed Identity."}`, http.StatusBadRequest)
+			return
+		}
+		fmt.Fprintf(w, `{"access_token":"token-of-%s","expires_on":"%d","token_type":"Bearer"}`, identity, time.Now().Add(time.Hour).Unix())
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("IDENTITY_ENDPOINT", server.URL)
+	ts.Setenv("IDENTITY_HEADER", "platform-secret")
 }

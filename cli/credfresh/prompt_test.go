@@ -225,3 +225,14 @@ func TestWithNoTerminalTheErrorSaysSo(t *testing.T) {
 		})
 	}
 }
+
+func TestACommandThatWaitsShowsItsCodeAndOneThatFailsIsQuotedOnce(t *testing.T) {
+	d := newDesk(t, 0, 0)
+	d.start(`credfresh token --command 'sh -c "echo device code WDJB-MJHT >&2; until test -e approved; do sleep 0.1; done; echo token-0123456789"'`)
+	d.await("WDJB-MJHT")
+	require.NoError(t, os.WriteFile(filepath.Join(d.home, "approved"), nil, 0o600))
+	assert.Contains(t, d.finish(0), "token-0123456789")
+
+	d.start(`credfresh token --command 'sh -c "echo 503 Service Unavailable >&2; exit 1"' --retry-for 0`)
+	assert.Equal(t, 1, strings.Count(d.finish(75), "Service Unavailable"))
+}

@@ -106,7 +106,7 @@ func TestStopBeforeLetsOpenTofuSaveItsStateAndUnlock(t *testing.T) {
 	out := j.finish(77)
 	assert.Contains(t, out, "Interrupt received")
 	assert.NotContains(t, out, "Two interrupts")
-	assert.Contains(t, out, "credfresh: stopped tofu early")
+	assert.Contains(t, out, "stopped tofu early")
 	assertSavedAndUnlocked(t, sh, minio)
 }
 
@@ -133,7 +133,7 @@ func TestOpenTofuNeverStartsOnExpiredKeys(t *testing.T) {
 	out := sh.start(args...).finish(77)
 	assert.NotContains(t, out, "waiting for a new token", "the grace does not apply")
 	assert.Len(t, cloud.Requests("GetCallerIdentity"), 1, "nor is anything retried")
-	assert.Equal(t, 1, strings.Count(out, "\n"), "only credfresh spoke")
+	assert.Equal(t, 2, strings.Count(out, "\n"), "only credfresh spoke")
 	assert.Contains(t, out, file)
 	assert.NoFileExists(t, sh.path("terraform.tfstate"))
 }

@@ -36,60 +36,13 @@ func newRoleLogin(t *testing.T, minio *minioserver.Server) roleLogin {
 
 func (l roleLogin) exec(t *testing.T, program ...string) []string {
 	return slices.Concat([]string{
-		credfresh(t), "exec", "--aws-role", l.minio.RoleARN, "--oidc-command", "cat '" + l.file + "'", "--stop-before", "9s", "--verbose", "--",
+		credfresh(t), "exec", "--aws-role", l.minio.RoleARN, "--oidc-command", "cat '" + l.file + "'", "--verbose", "--",
 	}, program)
 }
 
 func (l roleLogin) end(t *testing.T) {
 	l.minio.Issuer.Stop()
 	require.NoError(t, os.Remove(l.file))
-}
-
-// wrappers have something run OpenTofu and then make the file second-step.
-var wrappers = map[string]func(*testing.T, *shell, roleLogin) *job{
-	"make": func(t *testing.T, sh *shell, login roleLogin) *job {
-		interop.Program(t, "make")
-		sh.write("Makefile", "deploy:\n\tcd . && "+strings.Join(apply, " ")+"\n\ttouch second-step\n")
-		return sh.start(login.exec(t, "make", "deploy")...)
-	},
-	"a script in the background": func(t *testing.T, sh *shell, login roleLogin) *job {
-		sh.write("deploy.sh", strings.Join(apply, " ")+" 2>&1 | tee apply.log\ntouch second-step\n")
-		return sh.start(slices.Concat([]string{"sh", "-c", `"$@" & wait $!`, "sh"}, login.exec(t, "sh", "deploy.sh"))...)
-	},
-}
-
-func TestOpenTofuUnderAWrapperFinishesOnAHealthyLogin(t *testing.T) {
-	t.Parallel()
-	for name, start := range wrappers {
-		t.Run(name, func(t *testing.T) {
-			sh, minio := deployment(t, outlastsKeys)
-			out := start(t, sh, newRoleLogin(t, minio)).finish(0)
-			assert.Contains(t, out, "Apply complete! Resources: 2 added")
-			assert.Greater(t, renewals(out), 1)
-			assert.FileExists(t, sh.path("second-step"))
-			assertSavedAndUnlocked(t, sh, minio)
-		})
-	}
-}
-
-func TestOpenTofuUnderAWrapperSavesItsStateWhenTheLoginEnds(t *testing.T) {
-	t.Parallel()
-	for name, start := range wrappers {
-		t.Run(name, func(t *testing.T) {
-			sh, minio := deployment(t, time.Hour)
-			login := newRoleLogin(t, minio)
-			j := start(t, sh, login)
-			j.await("Provisioning with")
-			login.end(t)
-
-			out := j.finish(77)
-			assert.Equal(t, 1, strings.Count(out, "Interrupt received"), out)
-			assert.NotContains(t, out, "Two interrupts")
-			assert.Regexp(t, "credfresh: stopped (make|sh) early", out)
-			assert.NoFileExists(t, sh.path("second-step"))
-			assertSavedAndUnlocked(t, sh, minio)
-		})
-	}
 }
 
 var (

@@ -3,11 +3,13 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/share"
 )
@@ -33,11 +35,20 @@ func Token[T any](ctx context.Context, id Identity, fetch tokensource.Func[T], r
 		}
 	}
 
+	note := failureNote(filepath.Join(dir, key+".failure"))
+	waiting, stopWaiting := note.watch(ctx)
+	defer stopWaiting()
 	fetched := false
 	token, err := share.Source(tokensource.Func[T](func(ctx context.Context) (tokensource.Token[T], error) {
 		fetched = true
 		return fetch(ctx)
-	}), store, key).Token(ctx)
+	}), store, key).Token(waiting)
+	if shared := new(exit.Error); err != nil && errors.As(context.Cause(waiting), &shared) {
+		return token, shared
+	}
+	if fetched && err != nil && ctx.Err() == nil {
+		note.write(err)
+	}
 	if fetched {
 		// If the login changed during the fetch, the token may be the new one's.
 		if id.Key() != key {

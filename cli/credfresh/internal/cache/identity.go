@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/azconfig"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 )
 
 // An Identity is a request for a token, as the flags or the file gave it.
@@ -36,9 +36,9 @@ type Identity struct {
 var (
 	// incidental matches the variables that differ between shells, windows
 	// and the depths of a nested run.
-	incidental = regexp.MustCompile(`^(CREDFRESH_CALLERS|_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|I?TERM(_\w+)?|TMUX(_PANE)?|SSH_(TTY|CLIENT|CONNECTION))=`)
+	incidental = pattern.Lazy(`^(CREDFRESH_CALLERS|_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|I?TERM(_\w+)?|TMUX(_PANE)?|SSH_(TTY|CLIENT|CONNECTION))=`)
 	// namesFile matches the variables whose value may be a file with a login in it.
-	namesFile = regexp.MustCompile(`^\w*(_FILE|_PATH|_CREDENTIALS|_FILE_OVERRIDE)=`)
+	namesFile = pattern.Lazy(`^\w*(_FILE|_PATH|_CREDENTIALS|_FILE_OVERRIDE)=`)
 )
 
 // maxHashed is the size of the largest file whose content is read. A larger
@@ -47,11 +47,11 @@ const maxHashed = 1 << 20
 
 // Key returns a name for all that decides, just now, whose token id gets.
 func (id Identity) Key() string {
-	env := slices.DeleteFunc(childenv.Current(), incidental.MatchString)
+	env := slices.DeleteFunc(childenv.Current(), incidental().MatchString)
 	slices.Sort(env)
 	files := append(loginFiles(env), id.Args...)
 	for _, entry := range env {
-		if namesFile.MatchString(entry) {
+		if namesFile().MatchString(entry) {
 			_, path, _ := strings.Cut(entry, "=")
 			files = append(files, path)
 		}

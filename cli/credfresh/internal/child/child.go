@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"regexp"
-	"sync"
 	"time"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 )
 
 // A Spec says what to run.
@@ -116,9 +116,7 @@ type Job struct {
 }
 
 // Version managers and setup-terraform add to the name. Providers do not match.
-var terraformName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(terraform|tofu)([-_.]?v?\d.*|[-.]bin|\.exe)?$`)
-})
+var terraformName = pattern.Lazy(`^(terraform|tofu)([-_.]?v?\d.*|[-.]bin|\.exe)?$`)
 
 func startError(cmd *exec.Cmd, err error) *StartError {
 	name := cmd.Args[0]

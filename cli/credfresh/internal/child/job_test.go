@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 		wrapLate(os.Args[2:])
 	case "save":
 		save(os.Args[2])
+	case "continue":
+		runAndContinue(os.Args[2:])
 	case "forward":
 		forward(os.Args[2:])
 	default:
@@ -45,7 +47,7 @@ func wrap(args []string) {
 		_, _ = io.Copy(io.Discard, os.NewFile(3, "stop"))
 		stop <- child.Stop{Expiry: time.Now().Add(3 * time.Second), Cause: io.EOF, Over: func() bool { _, err := os.Stat(os.Getenv("RENEWED")); return err == nil }}
 	}()
-	result, err := child.Run(child.Spec{Args: args, Env: os.Environ(), Stops: stop, OnlyTerraform: os.Getenv("ONLY_TERRAFORM") != "", Say: func(line string) { fmt.Println(line) }})
+	result, err := child.Run(child.Spec{Args: args, Env: os.Environ(), Stops: stop, Started: showJob, OnlyTerraform: os.Getenv("ONLY_TERRAFORM") != "", Say: func(line string) { fmt.Println(line) }})
 	if err != nil {
 		panic(err)
 	}
@@ -54,6 +56,12 @@ func wrap(args []string) {
 	}
 	fmt.Println("stopped:", result.Stopped != nil)
 	os.Exit(result.Code)
+}
+
+func showJob(job child.Job) {
+	if os.Getenv("SHOW_JOB") != "" {
+		fmt.Println(job.Mark, job.Group, job.PID)
+	}
 }
 
 // report prints each signal and each line that it gets, until the line "end".

@@ -5,6 +5,7 @@ package child_test
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -50,6 +51,17 @@ func forward(args []string) {
 	}()
 	_ = cmd.Wait()
 	os.Exit(1)
+}
+
+// runAndContinue is like a Python script: it reads a program's output, and goes on whatever the exit code.
+func runAndContinue(args []string) {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if args[len(args)-1] == "loudly" {
+		cmd.Stdout = io.Discard // through a pipe
+	}
+	_ = cmd.Run()
+	fmt.Println("second step")
 }
 
 // wrapLate catches signals, and runs args once it has one or has read a line.

@@ -3,9 +3,9 @@
 package child_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
 )
 
 // script returns a command that runs text in a new folder. There ./tofu and
@@ -31,12 +33,6 @@ func script(t *testing.T, text string) []string {
 	return []string{"sh", "-c", `cd "$0" || exit; ` + text, dir}
 }
 
-func onlyOnLinux(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("a shell is paused only on Linux")
-	}
-}
-
 // stopped stops the job, and returns its output up to the wrapper's end.
 func (j *job) stopped() []string {
 	require.NoError(j.t, j.stop.Close())
@@ -46,7 +42,6 @@ func (j *job) stopped() []string {
 }
 
 func TestAStopReachesTerraformOnceWhateverRunsIt(t *testing.T) {
-	onlyOnLinux(t)
 	for name, text := range map[string]string{
 		"a script":                    `./tofu save it; echo second step`,
 		"a script in a script":        `./deploy; echo second step`,
@@ -56,6 +51,11 @@ func TestAStopReachesTerraformOnceWhateverRunsIt(t *testing.T) {
 		"a pipeline":                  `./tofu save it | cat; echo second step`,
 		"a shell that reads it":       `exec 4>&1; out=$(./tofu save loudly 2>&4)`,
 		"timeout":                     `timeout 600 ./tofu save it; echo second step`,
+		"bash, which would go on":     `exec bash -c './tofu save it; echo second step'`,
+		"bash -e and a pipeline":      `exec bash -ec './tofu save it | cat; echo second step'`,
+		"a program that goes on":      `exec ./worker continue ./tofu save it`,
+		"a program that reads much":   `exec ./worker continue ./tofu save loudly 2>&1`,
+		"a run inside a run":          `exec ./worker wrap ./deploy`,
 		"nothing any more":            `(./tofu save it &); sleep 600; echo second step`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,6 +71,75 @@ func TestAStopReachesAnyDescendantAndWaitsForIt(t *testing.T) {
 	seen := start(t, onTerminal, wrapper(script(t, `trap 'exit 1' INT; ./worker save it & wait`)...)).stopped()
 	assert.Contains(t, seen, "saved after 1 interrupts")
 	assert.Contains(t, seen, "stopped: true")
+}
+
+func TestAfterAStopBashCleansUpAndBeginsNoOtherStep(t *testing.T) {
+	for _, trap := range []string{`trap 'echo cleaned up' EXIT`, `trap 'echo cleaned up; exit 1' INT`, `trap "echo cleaned up; exit 1" SIGTERM`} {
+		for _, step := range []string{"./tofu", "./worker"} {
+			t.Run(trap+step, func(t *testing.T) {
+				args := script(t, "exec bash $PWD/steps")
+				require.NoError(t, os.WriteFile(filepath.Join(args[3], "steps"), []byte(trap+"\n"+step+" save it\necho second step\n"), 0o600))
+				seen := start(t, onPipes, wrapper(args...)).stopped()
+				assert.Equal(t, []string{"ready", "saved after 1 interrupts", "cleaned up", "stopped: true"}, seen)
+			})
+		}
+	}
+}
+
+func TestAStopThatIsOnlyForTerraformWaitsForItAndCanBeCalledOff(t *testing.T) {
+	for name, renewed := range map[string]bool{"still failing": false, "renewed": true} {
+		t.Run(name, func(t *testing.T) {
+			args := script(t, `echo ready; read line; echo first step; timeout --foreground 3 ./tofu save it; echo second step`)
+			mark := filepath.Join(args[3], "renewed")
+			j := start(t, onPipes, append([]string{"env", "ONLY_TERRAFORM=1", "RENEWED=" + mark}, wrapper(args...)...))
+			require.NoError(t, j.stop.Close())
+			time.Sleep(500 * time.Millisecond) // in which a stop would come
+			if renewed {
+				require.NoError(t, os.WriteFile(mark, nil, 0o600))
+			}
+			j.send("go\n")
+			j.expect("stopped:")
+			assert.Contains(t, j.seen, "first step")
+			assert.Equal(t, renewed, slices.Contains(j.seen, "second step"), j.seen)
+		})
+	}
+}
+
+func TestAfterASignalTheWrapperOutlastsEveryDescendant(t *testing.T) {
+	j := start(t, onPipes, wrapper("sh", "-c", `sh -c 'echo ready; read line; echo step ended'; echo second step`))
+	j.signalWrapper(syscall.SIGTERM)
+	j.expect("waiting for sh")
+	j.send("go\n")
+	j.expect("stopped: false")
+	assert.Contains(t, j.seen, "step ended")
+	assert.NotContains(t, j.seen, "second step")
+}
+
+func TestACancelDuringAStopIsNoSecondInterrupt(t *testing.T) {
+	j := start(t, onPipes, wrapper(script(t, `exec ./tofu report`)...))
+	require.NoError(t, j.stop.Close())
+	j.expect("signal: interrupt")
+	j.signalWrapper(syscall.SIGINT)
+	j.expect("already saving")
+	j.signalWrapper(syscall.SIGINT)
+	j.expect("signal: interrupt")
+	assert.Equal(t, 2, j.finish(syscall.SIGINT))
+}
+
+func TestAShellThatWasPausedIsResumedIfItsWrapperIsKilled(t *testing.T) {
+	// The caller keeps the group from being orphaned, at which the system would hang it up.
+	caller := []string{"sh", "-c", `SHOW_JOB=1 "$@"; exec sleep 60`, "sh"}
+	j := start(t, onPipes, slices.Concat(caller, wrapper(script(t, `sleep 0.2; echo $PPID; ./tofu report; echo shell ended`)...)))
+	var job child.Job
+	var wrapperPID int
+	_, err := fmt.Sscan(j.seen[0]+" "+j.seen[1], &job.Mark, &job.Group, &job.PID, &wrapperPID)
+	require.NoError(t, err)
+	require.NoError(t, j.stop.Close())
+	j.expect("signal: interrupt")
+	require.NoError(t, syscall.Kill(wrapperPID, syscall.SIGKILL))
+	j.send("end\n")
+	job.Await()
+	j.expect("shell ended")
 }
 
 func TestAStopSparesTheCallerAndTheRestOfItsPipeline(t *testing.T) {

@@ -65,9 +65,6 @@ func Load(flag string) (*File, error) {
 // Parse checks the content of the file at path, which is absolute. It does no I/O.
 func Parse(path string, data []byte) (*File, error) {
 	top, err := parseTOML(path, data)
-	if err == nil {
-		err = top.Normalize()
-	}
 	if err != nil {
 		return nil, err
 	}

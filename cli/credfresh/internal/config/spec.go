@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/outlet"
@@ -15,13 +16,13 @@ import (
 const maxChain = 8
 
 // TypeKey returns the key that picks a row of the table of sources.
-func TypeKey() setting.Key[string] {
+var TypeKey = sync.OnceValue(func() setting.Key[string] {
 	var names []string
 	for _, t := range source.Types {
 		names = append(names, t.Name)
 	}
 	return setting.Choice("type", "Where the credential comes from.", names...).Required()
-}
+})
 
 // Keys returns all that a credential of the type may have.
 func Keys(typeName string) []setting.Declared {

@@ -21,6 +21,7 @@ type document struct {
 	parser     unstable.Parser
 	path       string
 	lineStarts []int
+	top        *setting.Value
 	headed     map[*setting.Value]bool // the tables that have had their header
 }
 
@@ -34,6 +35,7 @@ func parseTOML(path string, data []byte) (*setting.Value, error) {
 	d.parser.Reset([]byte(text))
 
 	top := setting.NewTable(d.placeAt(0))
+	d.top = top
 	for table := top; d.parser.NextExpression(); {
 		var err error
 		switch expression := d.parser.Expression(); expression.Kind {
@@ -72,7 +74,10 @@ func (d *document) placeOf(expression *unstable.Node) setting.Place {
 func (d *document) descend(table *setting.Value, expression *unstable.Node) (_ *setting.Value, last string, _ error) {
 	place := d.placeOf(expression)
 	for key := expression.Key(); key.Next(); {
-		if last = string(key.Node().Data); key.IsLast() {
+		if last = string(key.Node().Data); table == d.top {
+			last = strings.ToLower(last) // so that headers which differ in case lead to one table
+		}
+		if key.IsLast() {
 			break
 		}
 		if table.Fields[last] == nil {

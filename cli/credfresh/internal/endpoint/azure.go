@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/output"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -36,7 +36,7 @@ func refuseAzure(w http.ResponseWriter, status int, code, message string) {
 
 // resourceForm admits URLs and GUIDs. The resource may become an argument of
 // az, so it must not pass for a flag or, with an @, for the name of a file.
-var resourceForm = regexp.MustCompile(`^[A-Za-z0-9][\w.:/~-]{0,511}$`)
+var resourceForm = pattern.Lazy(`^[A-Za-z0-9][\w.:/~-]{0,511}$`)
 
 // maxForm is the size limit of a request's body.
 const maxForm = 16 << 10
@@ -82,7 +82,7 @@ func (s *Server) ServeAzure(token func(context.Context, AzureRequest) (tokensour
 		}
 		req.Body = http.MaxBytesReader(w, req.Body, maxForm)
 		resource := req.FormValue("resource")
-		if !resourceForm.MatchString(resource) {
+		if !resourceForm().MatchString(resource) {
 			refuseAzure(w, http.StatusBadRequest, "InvalidResource", "credfresh: the resource must be a URL or an application ID")
 			return
 		}

@@ -5,24 +5,24 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 )
 
 // maxTerragruntEntries bounds what the search for iam_role adds to the start.
 const maxTerragruntEntries = 1000
 
 var (
-	terragruntRoleFlag = regexp.MustCompile(`--(iam-assume-role|terragrunt-iam-role)([=\s]|$)`)
-	terragruntDirFlag  = regexp.MustCompile(`--(?:terragrunt-)?working-dir[=\s]+["']?([^\s"']+)`)
-	terragruntRoleLine = regexp.MustCompile(`^\x{FEFF}?\s*iam_role\s*=\s*(.*)`)
-	terragruntGetEnv   = regexp.MustCompile(`get_env\(\s*"(\w+)"`)
-	terragruntWord     = regexp.MustCompile(`(^|[\s/\\])terragrunt(\.exe)?(\s|$)`)
+	terragruntRoleFlag = pattern.Lazy(`--(iam-assume-role|terragrunt-iam-role)([=\s]|$)`)
+	terragruntDirFlag  = pattern.Lazy(`--(?:terragrunt-)?working-dir[=\s]+["']?([^\s"']+)`)
+	terragruntRoleLine = pattern.Lazy(`^\x{FEFF}?\s*iam_role\s*=\s*(.*)`)
+	terragruntGetEnv   = pattern.Lazy(`get_env\(\s*"(\w+)"`)
+	terragruntWord     = pattern.Lazy(`(^|[\s/\\])terragrunt(\.exe)?(\s|$)`)
 
-	hclStringOrComment = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|(?:#|//).*|(?s:/\*.*?\*/)`)
+	hclStringOrComment = pattern.Lazy(`"(?:[^"\\\n]|\\.)*"|(?:#|//).*|(?s:/\*.*?\*/)`)
 )
 
 // warnOfTerragruntRole speaks up if terragrunt is going to assume a role. It
@@ -44,19 +44,19 @@ func terragruntRole(args []string) string {
 			return name
 		}
 	}
-	if match := terragruntRoleFlag.FindStringSubmatch(commandLine); match != nil {
+	if match := terragruntRoleFlag().FindStringSubmatch(commandLine); match != nil {
 		return "--" + match[1]
 	}
 	dir := cmp.Or(os.Getenv("TG_WORKING_DIR"), os.Getenv("TERRAGRUNT_WORKING_DIR"), ".")
-	if match := terragruntDirFlag.FindStringSubmatch(commandLine); match != nil {
+	if match := terragruntDirFlag().FindStringSubmatch(commandLine); match != nil {
 		dir = match[1]
 	}
 	// Under make or a script, only a unit's own folder shows that terragrunt will run.
-	if _, err := os.Stat(filepath.Join(dir, "terragrunt.hcl")); err != nil && !terragruntWord.MatchString(commandLine) {
+	if _, err := os.Stat(filepath.Join(dir, "terragrunt.hcl")); err != nil && !terragruntWord().MatchString(commandLine) {
 		return ""
 	}
 	for _, path := range terragruntFiles(dir) {
-		if isInForce(terragruntRoleIn(readHCL(path)), terragruntWord.MatchString(args[0])) {
+		if isInForce(terragruntRoleIn(readHCL(path)), terragruntWord().MatchString(args[0])) {
 			return "iam_role in " + path
 		}
 	}
@@ -96,7 +96,7 @@ func readHCL(path string) string {
 // isInForce reports whether an expression is known to give a role. A variable may
 // switch it off, as in the manual's recipe, and a wrapper may set that variable.
 func isInForce(role string, unwrapped bool) bool {
-	variables := terragruntGetEnv.FindAllStringSubmatch(role, -1)
+	variables := terragruntGetEnv().FindAllStringSubmatch(role, -1)
 	if variables == nil {
 		return role != "" && role != `""` && role != "null"
 	}
@@ -107,7 +107,7 @@ func isInForce(role string, unwrapped bool) bool {
 // terragruntRoleIn returns the first line of iam_role's expression. One in a
 // block, such as inputs or locals, is another setting.
 func terragruntRoleIn(hcl string) string {
-	code := hclStringOrComment.ReplaceAllStringFunc(hcl, func(match string) string {
+	code := hclStringOrComment().ReplaceAllStringFunc(hcl, func(match string) string {
 		if match[0] != '"' {
 			return ""
 		}
@@ -115,7 +115,7 @@ func terragruntRoleIn(hcl string) string {
 	})
 	depth := 0
 	for line := range strings.Lines(code) {
-		if match := terragruntRoleLine.FindStringSubmatch(line); match != nil && depth == 0 {
+		if match := terragruntRoleLine().FindStringSubmatch(line); match != nil && depth == 0 {
 			return strings.TrimSpace(match[1])
 		}
 		depth += strings.Count(line, "{") - strings.Count(line, "}")

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"time"
 
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -28,11 +28,11 @@ func JSON(w io.Writer, token tokensource.Token[string]) error {
 	return writeJSON(w, bearerDoc{token.Value, Expiry(token), token.ExpiryAssumed})
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var variableName = pattern.Lazy(`^[A-Za-z_]\w*$`)
 
 // Env returns a Format that exports the token under name, in a POSIX shell.
 func Env(name string) (Format[string], error) {
-	if !variableName.MatchString(name) {
+	if !variableName().MatchString(name) {
 		return nil, fmt.Errorf("%q cannot name a variable: use letters, digits and _", name)
 	}
 	return func(w io.Writer, token tokensource.Token[string]) error {

@@ -3,9 +3,10 @@ package profiles
 import (
 	"crypto/rand"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 )
 
 // CallbackCommand is the subcommand with which a program gets a profile's keys
@@ -118,7 +119,7 @@ func (f *Files) Copy(plan Plan) Copy {
 
 // unfitProcess matches a credential_process that has keys written in it, or
 // that calls an outer run whose endpoint the program will not know.
-var unfitProcess = regexp.MustCompile(`(?i)secret_?access_?key| ` + CallbackCommand + `\b`)
+var unfitProcess = pattern.Lazy(`(?i)secret_?access_?key| ` + CallbackCommand + `\b`)
 
 // needsCallback reports whether p depends on something that the program does not get.
 func (f *Files) needsCallback(p *Profile) bool {
@@ -126,7 +127,7 @@ func (f *Files) needsCallback(p *Profile) bool {
 	source := f.profiles[p.Get("source_profile")]
 	process := p.settings["credential_process"]
 	return p.HasKeys() || p.Get("credential_source") != "" || source.HasKeys() && source.Get("role_arn") != "" ||
-		unfitProcess.MatchString(process.value+strings.Join(process.nested, " "))
+		unfitProcess().MatchString(process.value+strings.Join(process.nested, " "))
 }
 
 func writeProfile(config *strings.Builder, name, body string) {

@@ -2,9 +2,10 @@ package profiles
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 )
 
 // settings holds a section's by their keys in lower case.
@@ -18,17 +19,17 @@ type setting struct {
 }
 
 var (
-	keyForm = regexp.MustCompile(`^\w[\w.-]*$`)
+	keyForm = pattern.Lazy(`^\w[\w.-]*$`)
 
 	// loginKey matches the keys that choose a login.
-	loginKey = regexp.MustCompile(`^(sso_.*|aws_access_key_id|credential_process|credential_source|source_profile|` +
+	loginKey = pattern.Lazy(`^(sso_.*|aws_access_key_id|credential_process|credential_source|source_profile|` +
 		`role_arn|role_session_name|external_id|mfa_serial|duration_seconds|login_session|web_identity_token_file)$`)
-	secretWord = regexp.MustCompile(`secret|password|token|^aws_access_key_id$`)
+	secretWord = pattern.Lazy(`secret|password|token|^aws_access_key_id$`)
 )
 
 // isSecret is true of keys, and of whatever secrets a login tool may have saved beside them.
 func isSecret(key string) bool {
-	return secretWord.MatchString(key) && !strings.HasSuffix(key, "_file") && !strings.HasSuffix(key, "_url")
+	return secretWord().MatchString(key) && !strings.HasSuffix(key, "_file") && !strings.HasSuffix(key, "_url")
 }
 
 // read adds the settings in the body of a section.
@@ -47,8 +48,8 @@ func (s settings) read(body string) {
 			key, value = strings.ToLower(strings.TrimSpace(line[:cut])), strings.TrimSpace(line[cut+1:])
 		}
 		indent := len(raw) - len(strings.TrimLeft(raw, " \t"))
-		switch parent, isSetting := s[last], keyForm.MatchString(key); {
-		case last != "" && indent > depth && (parent.value == "" || !isSetting) && !loginKey.MatchString(key):
+		switch parent, isSetting := s[last], keyForm().MatchString(key); {
+		case last != "" && indent > depth && (parent.value == "" || !isSetting) && !loginKey().MatchString(key):
 			if !isSecret(key) {
 				parent.nested = append(parent.nested, line)
 				s[last] = parent
@@ -66,7 +67,7 @@ func (s settings) split() (login, others settings) {
 	for key, value := range s {
 		switch {
 		case isSecret(key):
-		case loginKey.MatchString(key):
+		case loginKey().MatchString(key):
 			login[key] = value
 		default:
 			others[key] = value

@@ -9,9 +9,10 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 )
 
 // A Place is where a value was given: on a line of a file, or by a flag.
@@ -156,11 +157,11 @@ func (e *UnknownKeyError) Error() string {
 	return e.Place.Errorf("unknown key %s; did you mean %s?", Show(e.Name), Nearest(e.Name, e.known)).Error()
 }
 
-var plainWord = regexp.MustCompile(`^(?:[A-Za-z][a-z]*\d?|[A-Z]+\d?)(?:[-_. ](?:[A-Za-z][a-z]*\d?|[A-Z]+\d?))*$`)
+var plainWord = pattern.Lazy(`^(?:[A-Za-z][a-z]*\d?|[A-Z]+\d?)(?:[-_. ](?:[A-Za-z][a-z]*\d?|[A-Z]+\d?))*$`)
 
 // Show quotes a name for a message, unless it could be a secret.
 func Show(name string) string {
-	if len(name) > 32 || !plainWord.MatchString(name) {
+	if len(name) > 32 || !plainWord().MatchString(name) {
 		return "(not shown)"
 	}
 	return `"` + name + `"`

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -58,9 +58,11 @@ func checkProfile(name string) error {
 	return nil
 }
 
+// roleForm is loose, since other servers than AWS's have roles too.
+var roleForm = pattern.Lazy(`^arn:[\w-]+:iam:[\w-]*:\w*:role/[[:graph:]]+$`)
+
 func checkRole(arn string) error {
-	// The form is loose, since other servers than AWS's have roles too.
-	if ok, _ := regexp.MatchString(`^arn:[\w-]+:iam:[\w-]*:\w*:role/[[:graph:]]+$`, arn); !ok {
+	if !roleForm().MatchString(arn) {
 		return errors.New("must be a role's ARN, such as arn:aws:iam::111122223333:role/deploy")
 	}
 	return nil

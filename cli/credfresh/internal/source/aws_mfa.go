@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/profiles"
 	"github.com/credfresh/credfresh/internal/terminal"
 	"github.com/credfresh/credfresh/tokensource"
@@ -154,13 +154,13 @@ func staticProvider(keys aws.Keys) awssdk.CredentialsProvider {
 	return credentials.NewStaticCredentialsProvider(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken)
 }
 
-var codeForm = regexp.MustCompile(`^\d{6}$`)
+var codeForm = pattern.Lazy(`^\d{6}$`)
 
 // spendCode asks the person for a code, and exchanges it for keys.
 func spendCode(ctx context.Context, serial string, exchange func(context.Context, string) (awssdk.Credentials, error)) (token tokensource.Token[aws.Keys], err error) {
 	typed, err := ask(ctx, "credfresh: MFA code for "+serial+": ")
 	code := strings.Join(strings.Fields(typed), "") // apps show it as two groups
-	if err == nil && !codeForm.MatchString(code) {
+	if err == nil && !codeForm().MatchString(code) {
 		err = errors.New("an MFA code is six digits")
 	}
 	if err != nil {

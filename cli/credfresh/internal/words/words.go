@@ -4,15 +4,16 @@ package words
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"runtime"
 	"strings"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 )
 
 // MaxLen is the longest line that Split takes, in bytes.
 const MaxLen = 64 << 10
 
-var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+var assignment = pattern.Lazy(`^[A-Za-z_]\w*=`)
 
 // Split returns the words of line, honouring quotes and backslashes. On
 // Windows a backslash separates folders, and is ordinary text.
@@ -65,7 +66,7 @@ func Split(line string) ([]string, error) {
 	if len(words) == 0 || words[0] == "" {
 		return nil, errors.New("it names no program")
 	}
-	if assignment.MatchString(words[0]) {
+	if assignment().MatchString(words[0]) {
 		return nil, errors.New("it sets a variable, which needs a shell: begin with env")
 	}
 	return words, nil
