@@ -91,7 +91,10 @@ func (f *fetch) redeem(ctx context.Context, file *adc.File, want purpose) (token
 	}
 	token, err := r.token(src, file)
 	if r.reply != nil && isPerson(file) {
-		f.refreshTokens.rotate(file, r.reply.Field("refresh_token")) // whatever else went wrong, the old one is spent
+		if next := r.reply.Field("refresh_token"); next != "" { // whatever else went wrong, the old one is spent
+			f.refreshTokens.rotate(file, next)
+			tokensource.KeepSource(ctx)
+		}
 		f.own, f.user = token.Value, jwt.Read(r.reply.Field("id_token"))
 	}
 	if want.audience != "" {
@@ -165,9 +168,6 @@ func (t *refreshTokens) latest(file *adc.File) string {
 }
 
 func (t *refreshTokens) rotate(file *adc.File, next string) {
-	if next == "" {
-		return
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.rotated == nil {

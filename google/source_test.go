@@ -251,3 +251,20 @@ func TestAPlatformThatIsALittleLateWindsNoJobDown(t *testing.T) {
 		assert.NoError(w.T, context.Cause(ctx))
 	})
 }
+
+func TestAnIdleGroupKeepsAMemberWhoseWorkforceLoginHasRotated(t *testing.T) {
+	inVirtualTime(t, func(w world) {
+		file := w.WorkforceUser(ann)
+		group := tokensource.NewGroup(func(string) tokensource.Source[string] {
+			return tokensource.Derive(w.from(file).Renewer(), func(_ context.Context, token tokensource.Token[string]) (tokensource.Token[string], error) {
+				return token, nil
+			})
+		})
+		defer group.Close()
+		for range 2 {
+			_, err := group.Renewer("tenant").Token(w.T.Context())
+			require.NoError(w.T, err)
+			time.Sleep(8 * time.Hour)
+		}
+	})
+}

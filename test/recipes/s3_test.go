@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	awsv1 "github.com/aws/aws-sdk-go/aws"                //nolint:staticcheck // the recipe is for those who still use it
+	awsv1 "github.com/aws/aws-sdk-go/aws"                     //nolint:staticcheck // the recipe is for those who still use it
 	v1credentials "github.com/aws/aws-sdk-go/aws/credentials" //nolint:staticcheck // the same
-	"github.com/aws/aws-sdk-go/aws/session"              //nolint:staticcheck // the same
-	"github.com/aws/aws-sdk-go/service/s3"               //nolint:staticcheck // the same
+	"github.com/aws/aws-sdk-go/aws/session"                   //nolint:staticcheck // the same
+	"github.com/aws/aws-sdk-go/service/s3"                    //nolint:staticcheck // the same
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/stretchr/testify/assert"

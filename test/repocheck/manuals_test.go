@@ -63,7 +63,6 @@ func TestEachSnippetIsOneBlockOfACompiledFile(t *testing.T) {
 	}
 }
 
-
 func TestLinksBetweenManualsLeadSomewhere(t *testing.T) {
 	manuals := files(t, ".md")
 	for path, manual := range manuals {

@@ -51,7 +51,7 @@ func spellings() []string {
 	bytes, d := []byte(secret), fakegithub.Key().D
 	return []string{
 		secret, hex.EncodeToString(bytes), base64.StdEncoding.EncodeToString(bytes),
-		strings.Trim(fmt.Sprint(bytes), "[]"), strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%#v", bytes), "[]byte{"), "}"),
+		strings.Trim(fmt.Sprintf("%d", bytes), "[]"), strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%#v", bytes), "[]byte{"), "}"),
 		d.String(), d.Text(16), fmt.Sprint(d.Bits()[0]),
 	}
 }

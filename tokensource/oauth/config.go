@@ -80,7 +80,7 @@ type Config struct {
 
 	// HTTPClient reaches the issuer. If it is nil, [http.DefaultClient] does.
 	// It must not retry by itself, which could send a refresh token twice.
-	HTTPClient *http.Client
+	HTTPClient *http.Client `json:"-"`
 
 	// AllowHTTP lets the issuer be plain HTTP on a host other than loopback,
 	// where anyone on the path can read the secrets.
@@ -98,7 +98,7 @@ func (c Config) LogValue() slog.Value { return slog.StringValue(c.name()) }
 func (c Config) MarshalJSON() ([]byte, error) {
 	type plain Config
 	params := c.Params
-	c.TokenURL, c.Issuer, c.Params, c.HTTPClient = redact.URL(c.TokenURL), redact.URL(c.Issuer), nil, nil
+	c.TokenURL, c.Issuer, c.Params = redact.URL(c.TokenURL), redact.URL(c.Issuer), nil
 	if params != nil {
 		c.Params = url.Values{}
 	}
