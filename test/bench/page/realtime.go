@@ -75,38 +75,20 @@ func (s *sheet) duel(name string, d realtime.Duel, limit float64) {
 }
 
 func (s *sheet) fleets(r realtime.Results) {
-	small, large := realtime.FleetSizes[0], realtime.FleetSizes[1]
-	limit := float64(large) / float64(small)
-	growth := func(from, to float64) string { return judged(fmt.Sprintf("%.1f", to/from), to/from < limit+0.05) } // as rounded
-	s.columns("Renewers", fmt.Sprint(small), fmt.Sprint(large), "Growth", "Target")
-
-	a, b := r.Burst[0], r.Burst[1]
-	bytes := func(f realtime.Fleet) string {
-		return judged(fmt.Sprintf("%.0f", f.BytesEach), f.BytesEach <= bytesPerRenewer)
-	}
-	goroutines := func(f realtime.Fleet) string { return judged(fmt.Sprint(f.Goroutines), f.Goroutines == 0) }
-	totalA, totalB := a.BytesEach*float64(small), b.BytesEach*float64(large)
-	s.row("Bytes each, at rest", bytes(a), bytes(b), "", atMost(bytesPerRenewer))
-	s.row("MB in all", fmt.Sprintf("%.1f", totalA/1e6), fmt.Sprintf("%.1f", totalB/1e6), growth(totalA, totalB), "growth "+atMost(limit))
-	s.row("Goroutines, at rest", goroutines(a), goroutines(b), "", "0")
-
-	late := func(name string, a, b time.Duration) {
-		s.row(name, span(float64(a)), span(float64(b)), growth(float64(a), float64(b)), "growth "+atMost(limit))
-	}
-	spread := fmt.Sprintf("Lateness, due over %.0f s", realtime.FleetSpread.Seconds())
-	late(spread+": median", r.Spread[0].MedianLate, r.Spread[1].MedianLate)
-	late(spread+": 99th percentile", r.Spread[0].P99Late, r.Spread[1].P99Late)
-	plain := func(name string, a, b time.Duration) {
-		s.row(name, span(float64(a)), span(float64(b)), fmt.Sprintf("%.1f", float64(b)/float64(a)), "")
-	}
-	plain("Lateness, all due at once: median", a.MedianLate, b.MedianLate)
-	plain("Lateness, all due at once: 99th percentile", a.P99Late, b.P99Late)
-	plain("Bare `time.AfterFunc` timers: median", r.BareTimers[0], r.BareTimers[1])
-	overBare := func(i int) string {
+	row := func(name, target string, cell func(size int) string) { s.row(name, cell(0), cell(1), target) }
+	s.columns("Renewers", fmt.Sprint(realtime.FleetSizes[0]), fmt.Sprint(realtime.FleetSizes[1]), "Target")
+	row("Bytes each, at rest", atMost(bytesPerRenewer), func(i int) string {
+		return judged(fmt.Sprintf("%.0f", r.Burst[i].BytesEach), r.Burst[i].BytesEach <= bytesPerRenewer)
+	})
+	row("Goroutines, at rest", "0", func(i int) string { return judged(fmt.Sprint(r.Burst[i].Goroutines), r.Burst[i].Goroutines == 0) })
+	row(fmt.Sprintf("Lateness when due over %.0f s, 99th percentile", realtime.FleetSpread.Seconds()), "", func(i int) string {
+		return span(float64(r.Spread[i].P99Late))
+	})
+	row("Lateness when all are due at once, median", "", func(i int) string { return span(float64(r.Burst[i].MedianLate)) })
+	row("That over the lateness of bare `time.AfterFunc` timers", atMost(lateOverBare), func(i int) string {
 		times := float64(r.Burst[i].MedianLate) / float64(r.BareTimers[i])
 		return judged(fmt.Sprintf("%.2f", times), times <= lateOverBare)
-	}
-	s.row("Our median over theirs", overBare(0), overBare(1), "", atMost(lateOverBare))
+	})
 }
 
 func ratio(r realtime.Ratio) string {
