@@ -33,8 +33,8 @@ func startFailure(path string, err error) error {
 	}
 	// A machine that is short of something, or a program that is being
 	// upgraded, may do better in a moment.
-	for _, shortage := range []error{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ETXTBSY} {
-		if errors.Is(err, shortage) {
+	for _, exhausted := range []error{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ETXTBSY} {
+		if errors.Is(err, exhausted) {
 			return fmt.Errorf("cannot run %s: %w", path, err)
 		}
 	}

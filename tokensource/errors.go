@@ -63,13 +63,13 @@ func NeedsLogin(err error) bool {
 // with or without a first token, so that a later call may succeed with nobody
 // acting. It is never true of the caller's own error, or of its context's.
 func IsOutage(err error) bool {
-	var verdict outageVerdict
-	return errors.As(err, &verdict) && verdict.isOutage()
+	var marked outageMarker
+	return errors.As(err, &marked) && marked.isOutage()
 }
 
-// An outageVerdict is an error of a Renewer's. The outermost one speaks for
+// An outageMarker is an error of a Renewer's. The outermost one speaks for
 // those that it wraps, which may be a parent's.
-type outageVerdict interface{ isOutage() bool }
+type outageMarker interface{ isOutage() bool }
 
 func (e *renewerError) isOutage() bool      { return e.outage }
 func (e *ExpiredTokenError) isOutage() bool { return e.Outage }
