@@ -34,6 +34,9 @@ var sourceSamples = map[string]sourceSample{
 	"google":  {"google key robot", `credentials_file = "key.json"`, `hush-access`},
 	"gcloud":  {"chmod 700 bin/gcloud", `impersonate = "robot@example.test"`, `ya29-as-robot@example`},
 	"command": {"", `command = ["echo", "token-0123456789"]`, `token-0123456789`},
+
+	"oauth":      {"oauth-issuer 3600\nenv APP_SECRET=hush", "issuer = '$ISSUER'\nclient_id = 'app'\nclient_secret_env = 'APP_SECRET'", `oauth-token-1`},
+	"github-app": {"github-app", "app_id = 1234\nowner = 'acme'\nprivate_key_file = 'app.pem'\napi_url = '$GITHUB_API'", `ghs_\w+`},
 }
 
 // An outletSample gets a credential named "it" through one outlet.

@@ -10,7 +10,10 @@ import (
 )
 
 // A Secret is a pair of keys, X_file and X_env, that say where a secret is.
-type Secret struct{ File, Env Key[string] }
+type Secret struct {
+	File, Env Key[string]
+	multiline bool
+}
 
 // NewSecret declares the pair. what is a phrase such as "the client's secret".
 func NewSecret(name, what string) Secret {
@@ -24,7 +27,13 @@ func NewSecret(name, what string) Secret {
 	env.uses = func(variable string, uses *Uses) {
 		uses.Values, uses.SecretVariables = append(uses.Values, variable), append(uses.SecretVariables, variable)
 	}
-	return Secret{File(name+"_file", "The file that holds "+what+". It is read at each fetch."), env}
+	return Secret{File: File(name+"_file", "The file that holds "+what+". It is read at each fetch."), Env: env}
+}
+
+// Multiline returns s as a secret whose file may have many lines, as a key in PEM has.
+func (s Secret) Multiline() Secret {
+	s.multiline = true
+	return s
 }
 
 // Variable declares a key whose value is the name of an environment variable.
@@ -44,8 +53,13 @@ func (s Secret) Keys() []Declared { return []Declared{s.File, s.Env} }
 
 // Read returns the secret as it is now, or "" if table has neither key.
 func (s Secret) Read(table *Value) (string, error) {
-	if s.File.In(table) {
+	switch {
+	case !s.File.In(table):
+		return input.Trim(os.Getenv(s.Env.Get(table))), nil
+	case s.multiline:
+		data, err := input.ReadFile(s.File.Get(table))
+		return input.Text(data), err
+	default:
 		return input.ReadValue(s.File.Get(table))
 	}
-	return input.Trim(os.Getenv(s.Env.Get(table))), nil
 }

@@ -20,6 +20,8 @@ var Types = []*Type{
 	&googleType,
 	&gcloudType,
 	&commandType,
+	&oauthType,
+	&githubAppType,
 }
 
 // A Type is one way to get a credential.

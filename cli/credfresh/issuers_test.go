@@ -1,0 +1,60 @@
+//go:build unix
+
+package main
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync/atomic"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/credfresh/credfresh/internal/fakecloud/fakegithub"
+)
+
+// github-app starts a fake GitHub at $GITHUB_API, and writes the app's key to app.pem.
+// Each body that asks for a token is added to the file "requests".
+func githubApp(ts *testscript.TestScript, _ bool, _ []string) {
+	fake, requests := fakegithub.New(), ts.MkAbs("requests")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if fake.ServeHTTP(w, req); req.Method == http.MethodPost {
+			appendLine(requests, fake.State().LastRequest)
+		}
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("GITHUB_API", server.URL)
+	ts.Check(os.WriteFile(ts.MkAbs("app.pem"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(fakegithub.Key())}), 0o600))
+}
+
+// oauth-issuer SECONDS starts an issuer at $ISSUER that grants anything but the secret
+// "wrong", for that long. Each request's password and form are added to the file "requests".
+func oauthIssuer(ts *testscript.TestScript, _ bool, args []string) {
+	var issued atomic.Int32
+	mux, requests := http.NewServeMux(), ts.MkAbs("requests")
+	mux.HandleFunc("GET /.well-known/openid-configuration", func(w http.ResponseWriter, req *http.Request) {
+		fmt.Fprintf(w, `{"issuer": "http://%s", "token_endpoint": "http://%[1]s/token"}`, req.Host)
+	})
+	mux.HandleFunc("POST /token", func(w http.ResponseWriter, req *http.Request) {
+		_, password, _ := req.BasicAuth()
+		if password+req.FormValue("client_secret") == "wrong" {
+			http.Error(w, `{"error": "invalid_client"}`, http.StatusUnauthorized)
+			return
+		}
+		appendLine(requests, password+" "+req.PostForm.Encode())
+		fmt.Fprintf(w, `{"access_token": "oauth-token-%d", "expires_in": %s}`, issued.Add(1), args[0])
+	})
+	server := httptest.NewServer(mux)
+	ts.Defer(server.Close)
+	ts.Setenv("ISSUER", server.URL)
+}
+
+func appendLine(path, line string) {
+	if file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
+		fmt.Fprintln(file, line) // a script that needs the line fails without it
+		file.Close()
+	}
+}
