@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -37,7 +38,13 @@ func newHelper(helper outlet.Helper) *cobra.Command {
 				}
 				return file.Specs, nil
 			}
-			return interruptibly(cmd.Context(), func(ctx context.Context) error { return failure(helper.Run(ctx, call)) })
+			return interruptibly(cmd.Context(), func(ctx context.Context) error {
+				err := helper.Run(ctx, call)
+				if code := outlet.ExitCode(0); errors.As(err, &code) {
+					return &ending{Code: int(code)}
+				}
+				return failure(err)
+			})
 		},
 	}
 	addConfigFlag(cmd, &path)

@@ -55,7 +55,7 @@ func newSpec(name string, settings *setting.Value) (*credential.Spec, error) {
 			return nil, err
 		}
 	}
-	spec := &credential.Spec{Name: name, Type: t.Name, Kind: t.Kind, Settings: settings}
+	spec := &credential.Spec{Name: name, Type: t.Name, Kind: t.Kind, Username: t.Username, Settings: settings}
 	for _, o := range outlet.Outlets {
 		if o.Check != nil && (o.Takes(spec) || setting.Given(settings, o.Keys...) != nil) {
 			if err := o.Check(spec); err != nil {

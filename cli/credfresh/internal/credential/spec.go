@@ -27,6 +27,7 @@ type Spec struct {
 	Name     string // empty if flags gave it
 	Type     string
 	Kind     Kind
+	Username string         // its type's, if that has one
 	Settings *setting.Value // a table, with the keys of its source and of its outlets
 	From     *Spec          // the credential that it is made from, if any
 }

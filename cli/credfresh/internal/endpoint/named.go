@@ -30,6 +30,7 @@ type namedReply struct {
 	Token                                                 string
 	AccessKeyID, SecretAccessKey, SessionToken, AccountID string
 	Expiry, IssuedAt                                      time.Time
+	Propagation                                           time.Duration
 	ExpiryAssumed                                         bool
 
 	Failure *exit.Error
@@ -54,7 +55,7 @@ func (s *Server) ServeNamed(get func(context.Context, NamedRequest) (credential.
 			return
 		}
 		k := v.Value.Keys
-		reply(w, http.StatusOK, namedReply{kind, v.Value.Token, k.AccessKeyID, k.SecretAccessKey, k.SessionToken, k.AccountID, v.Expiry, v.IssuedAt, v.ExpiryAssumed, nil})
+		reply(w, http.StatusOK, namedReply{kind, v.Value.Token, k.AccessKeyID, k.SecretAccessKey, k.SessionToken, k.AccountID, v.Expiry, v.IssuedAt, v.Propagation, v.ExpiryAssumed, nil})
 	})
 	return s.url + "/credential", string(secret)
 }
@@ -77,7 +78,9 @@ func Named(ctx context.Context, address, authorization string, asked NamedReques
 		return "", credential.Value{}, &exit.Error{Code: exit.Config, Cause: "the endpoint answered " + resp.Status + ", with no credential"}
 	}
 	keys := aws.Keys{AccessKeyID: r.AccessKeyID, SecretAccessKey: r.SecretAccessKey, SessionToken: r.SessionToken, AccountID: r.AccountID}
-	return r.Kind, credential.Value{Value: credential.Secret{Token: r.Token, Keys: keys}, Expiry: r.Expiry, IssuedAt: r.IssuedAt, ExpiryAssumed: r.ExpiryAssumed}, nil
+	return r.Kind, credential.Value{
+		Value: credential.Secret{Token: r.Token, Keys: keys}, Expiry: r.Expiry, IssuedAt: r.IssuedAt, Propagation: r.Propagation, ExpiryAssumed: r.ExpiryAssumed,
+	}, nil
 }
 
 // ask sends a request to the credfresh that the environment names, with no proxy and no redirect.

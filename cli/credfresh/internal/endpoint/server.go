@@ -107,14 +107,17 @@ func (s *Server) URL() string { return s.url }
 type Secret string
 
 // NewSecret returns a secret for one route.
-func (s *Server) NewSecret() Secret {
+func (s *Server) NewSecret() Secret { return s.AddSecret(rand.Text()) }
+
+// AddSecret is NewSecret for one that the user chose.
+func (s *Server) AddSecret(text string) Secret {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.secrets = append(s.secrets, rand.Text())
-	return Secret(s.secrets[len(s.secrets)-1])
+	s.secrets = append(s.secrets, text)
+	return Secret(text)
 }
 
-// Secrets returns all that [Server.NewSecret] has.
+// Secrets returns all that have been made or added.
 func (s *Server) Secrets() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

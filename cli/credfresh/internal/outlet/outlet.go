@@ -5,6 +5,7 @@ package outlet
 import (
 	"context"
 	"io"
+	"strconv"
 	"time"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
@@ -77,6 +78,11 @@ type Helper struct {
 
 	Run func(context.Context, *Call) error
 }
+
+// An ExitCode is the error of a [Helper] that has told its caller why it failed. Nothing more is printed.
+type ExitCode int
+
+func (c ExitCode) Error() string { return "exit code " + strconv.Itoa(int(c)) }
 
 // A Call is one run of a [Helper]. Under exec or serve, use [Running] rather than the file.
 type Call struct {

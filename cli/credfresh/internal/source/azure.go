@@ -33,8 +33,9 @@ var azureType = Type{
 	Name: "azure",
 	Help: "A Microsoft Entra token. With `tenant_id` and `client_id` it is that application's, and needs a secret or an OIDC token. " +
 		"Otherwise the login is the one in the `ARM_*` or `AZURE_*` variables, or else az's. [azure.md](azure.md) has the details.",
-	Kind: credential.Token,
-	Keys: slices.Concat([]setting.Declared{scopeKey, tenantIDKey, clientIDKey}, clientSecretKey.Keys(), assertionKeys),
+	Kind:     credential.Token,
+	Username: "00000000-0000-0000-0000-000000000000",
+	Keys:     slices.Concat([]setting.Declared{scopeKey, tenantIDKey, clientIDKey}, clientSecretKey.Keys(), assertionKeys),
 	Check: func(s *setting.Value) error {
 		if clientIDKey.In(s) && setting.Given(s, azureProofs...) == nil {
 			return clientIDKey.Errorf(s, "add client_secret_file, client_secret_env or an oidc key, one of which client_id needs")

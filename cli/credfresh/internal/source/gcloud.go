@@ -13,8 +13,9 @@ var gcloudType = Type{
 	Name: "gcloud",
 	Help: "The token of gcloud's own login. No endpoint serves it, so programs get it from `credfresh token` or a file. " +
 		"`scopes` needs one of the other two keys.",
-	Kind: credential.Token,
-	Keys: []setting.Declared{scopesKey, impersonateKey, credentialsFileKey},
+	Kind:     credential.Token,
+	Username: "oauth2accesstoken",
+	Keys:     []setting.Declared{scopesKey, impersonateKey, credentialsFileKey},
 	Check: func(s *setting.Value) error {
 		if scopesKey.In(s) && setting.Given(s, impersonateKey, credentialsFileKey) == nil {
 			return scopesKey.Errorf(s, "add impersonate or credentials_file, since a person's login keeps the scopes that it was given")

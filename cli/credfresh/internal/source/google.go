@@ -29,10 +29,11 @@ var googleType = Type{
 	Name: "google",
 	Help: "A token from Google's Application Default Credentials, by default for `cloud-platform`. " +
 		"Without `scopes`, a program gets the scopes that it asks for. [google.md](google.md) has the details.",
-	Kind:   credential.Token,
-	Keys:   []setting.Declared{scopesKey, impersonateKey, credentialsFileKey},
-	Open:   openGoogle,
-	Inputs: googleInputs,
+	Kind:     credential.Token,
+	Username: "oauth2accesstoken",
+	Keys:     []setting.Declared{scopesKey, impersonateKey, credentialsFileKey},
+	Open:     openGoogle,
+	Inputs:   googleInputs,
 }
 
 // defaultGoogleFile returns the credentials file, or nil for the metadata server. It

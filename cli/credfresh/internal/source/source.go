@@ -31,6 +31,9 @@ type Type struct {
 	Kind credential.Kind
 	Keys []setting.Declared
 
+	// Username, if set, goes with its tokens where they serve as passwords, as for git and Docker.
+	Username string
+
 	// Parent is the kind of credential that [From] may name, if that is among Keys.
 	Parent credential.Kind
 
