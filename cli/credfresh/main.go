@@ -1,6 +1,7 @@
 // Credfresh keeps cloud credentials fresh for programs that cannot be changed.
 //
 //	credfresh exec --aws -- tofu apply     serve keys for as long as it runs
+//	credfresh exec deploy api -- make      serve credentials that a file names
 //	credfresh token --azure                print one credential
 //	credfresh check --aws --for 3h         say whether the login will last
 //

@@ -82,7 +82,7 @@ func TestTheAWSCLIKnowsEachProfileByItsOwnName(t *testing.T) {
 
 	assert.Regexp(t, `\A.*role/dev/.*\n.*role/prod/.*\n.*role/chain/.*\n.*role/env/.*\n.*user/demo\n`, out)
 	assert.Regexp(t, `name: AWS_PROFILE\s+value: dev\n`, sh.read("kubeconfig"))
-	assert.Contains(t, out, "the change is not kept")
+	assert.Contains(t, out, "so it has been kept")
 	assert.Equal(t, config, sh.read("config"))
 }
 

@@ -60,7 +60,7 @@ func TestOtherAWSSDKsOutliveTheirKeysAndStopWhenTheLoginEnds(t *testing.T) {
 			expired, err := minio.Issuer.Token(-time.Hour)
 			require.NoError(t, err)
 			require.NoError(t, os.Rename(sh.write("expired", expired), jwt))
-			assert.Regexp(t, `client failed: .*LoginNeeded.*have --oidc-command print a new token`, j.finish(77))
+			assert.Regexp(t, `client failed: .*LoginNeeded.*issue a new OIDC token`, j.finish(77))
 		})
 	}
 }
@@ -76,6 +76,8 @@ func TestPythonsAzureIdentityOutlivesItsTokenAndStopsWhenTheLoginEnds(t *testing
 	j := sh.with("PATH="+sh.dir+":"+os.Getenv("PATH")).start(credfresh(t), "exec", "--azure", "--", python, client(t, "get_tokens.py"), "99")
 	j.awaitCount("client used", 4)
 	cloud.Issuer.EndLogin()
-	assert.Regexp(t, `client failed: .*credfresh: .*AADSTS`, j.finish(77))
+	out := j.finish(77)
+	assert.Regexp(t, `client failed: .*credfresh: .*cannot be renewed`, out)
+	assert.Contains(t, out, "AADSTS")
 	assert.NoFileExists(t, sh.path("az-ran"))
 }

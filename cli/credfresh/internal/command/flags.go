@@ -60,7 +60,7 @@ type choice struct {
 }
 
 func formatFlag(cmd *cobra.Command, value *string, usage string, allowed ...string) {
-	cmd.Flags().Var(choice{value, allowed}, "format", strings.Join(allowed, ", ")+" "+usage)
+	cmd.Flags().Var(choice{value, allowed}, "format", "print in the format "+strings.Join(allowed[:len(allowed)-1], ", ")+" or "+allowed[len(allowed)-1]+" "+usage)
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -58,7 +58,7 @@ func AddFlags(set *pflag.FlagSet, serving bool) *Flags {
 	set.BoolVar(&f.gcloud, "gcloud", false, "use gcloud's login")
 	set.Var(&f.command, "command", "use the token that the command `LINE` prints; no shell runs it")
 	if serving {
-		set.Var(&f.toFile, "token-file", "keep the token of one of those in the private file `PATH` until the end")
+		set.Var(&f.toFile, "token-file", "keep the token of --azure, --google, --gcloud or --command in the private file `PATH` until the end")
 	}
 	return f
 }
