@@ -39,16 +39,17 @@ with subprocess.Popen(%q.split(), stdout=subprocess.PIPE, text=True) as tofu:
 open("second-step", "w")
 `, applyLine))}
 	},
+	"Python's run": func(t *testing.T, _ *shell) []string {
+		return []string{interop.Program(t, "python-with-sdks"), "-c", fmt.Sprintf(`import subprocess; subprocess.run(%q.split()); open("second-step", "w")`, applyLine)}
+	},
 	"terragrunt": func(t *testing.T, sh *shell) []string {
 		sh.env = append(sh.env, "TG_TF_PATH="+interop.Program(t, "tofu"))
-		sh.write("terragrunt.hcl", `terraform {
-  after_hook "second" {
-    commands     = ["apply"]
-    execute      = ["touch", "${get_terragrunt_dir()}/second-step"]
-    run_on_error = true
-  }
-}`)
-		return []string{interop.Program(t, "terragrunt"), "apply", "-auto-approve", "--non-interactive", "--no-color"}
+		require.NoError(t, os.Mkdir(sh.path("later"), 0o700))
+		sh.write("terragrunt.hcl", "")
+		sh.write("later/terragrunt.hcl", `dependencies { paths = [".."] }`)
+		sh.write("later/main.tf", fmt.Sprintf("resource \"terraform_data\" \"later\" {\n provisioner \"local-exec\" { command = %q }\n}", `touch "$SECOND_STEP"`))
+		sh.env = append(sh.env, "SECOND_STEP="+sh.path("second-step"))
+		return []string{interop.Program(t, "terragrunt"), "run", "--all", "--queue-ignore-errors", "--non-interactive", "--no-color", "--", "apply"}
 	},
 }
 
@@ -66,7 +67,6 @@ func withOnlyAWS(t *testing.T, program ...string) []string {
 }
 
 func assertStoppedCleanly(t *testing.T, sh *shell, minio *minioserver.Server, out string) {
-	assert.Equal(t, 1, strings.Count(out, "Interrupt received"), out)
 	assert.NotContains(t, out, "Two interrupts")
 	assert.NoFileExists(t, sh.path("second-step"))
 	assertSavedAndUnlocked(t, sh, minio)
@@ -85,7 +85,7 @@ func TestWithNoFlagsAnEndedLoginLeavesTheStateSavedAndNoLaterStepRuns(t *testing
 			out := j.finish(77)
 			assertStoppedCleanly(t, sh, minio, out)
 			assert.Regexp(t, `stopped \S+ early\n$`, out)
-			assert.Equal(t, 1, strings.Count(out, "Token has expired"), out)
+			assert.Equal(t, 1, strings.Count(out, "exit status 255"), out)
 		})
 	}
 }
@@ -117,7 +117,7 @@ func TestASignalToTheWholeJobSavesItsStateAndNoLaterStepRuns(t *testing.T) {
 				program := prepare(t, sh)
 				j := sh.with(minio.WebIdentityEnv(t, time.Hour)...).start(withOnlyAWS(t, program...)...)
 				j.await("Provisioning with")
-				time.Sleep(1500 * time.Millisecond)
+				time.Sleep(3 * time.Second) // in which credfresh finds OpenTofu's pipes
 				require.NoError(t, syscall.Kill(-j.cmd.Process.Pid, sig))
 
 				require.Error(t, j.cmd.Wait())

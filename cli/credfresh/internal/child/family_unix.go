@@ -38,6 +38,8 @@ func (p *process) isTerraform() bool   { return terraformName().MatchString(p.na
 func (p *process) isMake() bool        { return slices.Contains(makeNames, p.name) }
 func (p *process) ignoresSIGINT() bool { return p.ignores(unix.SIGINT) }
 
+func (p *process) isInOtherGroup() bool { return p.group != ownGroup() }
+
 func (p *process) ignores(sig unix.Signal) bool { return p.ignored&(1<<(sig-1)) != 0 }
 
 func (p *process) isShell() bool {

@@ -30,6 +30,9 @@ const pollInterval = 100 * time.Millisecond
 // lookInterval is how often they are listed while a stop waits for Terraform to appear.
 const lookInterval = 250 * time.Millisecond
 
+// restInterval is how often they are listed at least, to find the pipes that Terraform writes to.
+const restInterval = time.Second
+
 // cancelPatience is how long a cancelled job's other steps may hold up the shells that run them.
 const cancelPatience = 10 * time.Second
 
@@ -49,6 +52,7 @@ type relay struct {
 	interrupted bool        // one was SIGINT
 
 	family    *family
+	pipes     heldPipes
 	requests  []Stop // those that wait for Terraform
 	stop      *stop  // nil unless one is under way
 	cause     error  // of that stop; nil if a signal began it
@@ -67,7 +71,7 @@ func CatchSignals() Signals {
 }
 
 func newRelay(cmd *exec.Cmd, spec Spec) *relay {
-	r := &relay{cmd: cmd, spec: spec, family: newFamily()}
+	r := &relay{cmd: cmd, spec: spec, family: newFamily(), pipes: heldPipes{}, ticks: time.Tick(restInterval)}
 	cmd.Env = append(cmd.Environ(), r.family.mark)
 	return r
 }
@@ -152,13 +156,13 @@ func (r *relay) cancelTerraform(sig syscall.Signal, toJob bool) bool {
 		}
 	case r.endings > 1, len(trees) == 1 && trees[0].isTerraform() && !trees[0].runsTerraform():
 		return false
-	case toJob && (sig != unix.SIGINT || slices.ContainsFunc(terraforms(trees), func(p *process) bool { return p.group != ownGroup() })):
+	case toJob && slices.ContainsFunc(trees, (*process).isInOtherGroup):
 		return false
 	default:
 		r.stop, r.ticks = newStop(time.Now().Add(cancelPatience)), time.Tick(pollInterval)
 		r.stop.program, r.stop.signal = r.cmd.Process.Pid, sig
 		if toJob {
-			r.stop.afterInterrupt(trees)
+			r.stop.afterSignal(trees)
 		}
 		r.stop.advance(trees)
 	}
@@ -185,9 +189,13 @@ func (r *relay) request(stop Stop) {
 
 // tick begins a stop that is due, or takes one further. It returns the family.
 func (r *relay) tick() []*process {
+	began := time.Now()
 	trees := r.family.trees()
+	r.pipes.update(terraforms(trees), r.endings > 0 || r.stop != nil)
 	if r.stop == nil {
-		r.considerStop(trees)
+		if r.considerStop(trees); r.stop == nil && len(r.requests) == 0 {
+			r.ticks = time.Tick(max(restInterval, min(200*time.Since(began), 10*restInterval))) // a host may have thousands of processes
+		}
 		return trees
 	}
 	r.stop.advance(trees)
@@ -204,7 +212,6 @@ func (r *relay) tick() []*process {
 func (r *relay) considerStop(trees []*process) {
 	r.requests = slices.DeleteFunc(r.requests, func(stop Stop) bool { return stop.Over != nil && stop.Over() })
 	if len(r.requests) == 0 {
-		r.ticks = nil
 		return
 	}
 	unlisted := len(trees) == 0 && lookUp(os.Getpid()) == nil // this system does not list processes
@@ -248,7 +255,8 @@ func (r *relay) finish() Result {
 	case r.stop == nil:
 	case r.stop.signal == 0 && r.stop.heard:
 		result.Stopped = r.cause
-	case r.stop.signal != 0 && status.Signaled(): // whichever signal the stop chose, it stood for this one
+	case r.stop.signal != 0 && (status.Signaled() || result.Code == 0):
+		// Whichever signal the stop chose, it stood for this one. And terragrunt exits with 0 at a signal.
 		result.Code, result.Interrupted = 128+int(r.stop.signal), r.stop.signal == unix.SIGINT
 	}
 	return result
@@ -286,6 +294,7 @@ func (r *relay) waitForDescendants() {
 // the caller's cleaning up.
 func (r *relay) close() {
 	r.probe.dismiss()
+	r.pipes.update(nil, false)
 	if r.stop != nil {
 		r.stop.close()
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -44,9 +45,10 @@ type stop struct {
 type stopState int
 
 const (
-	spared stopState = iota // it needs no signal
-	due                     // its signal is still to come
-	paused                  // due, and stopped until then
+	spared     stopState = iota // it needs no signal
+	due                         // its signal is still to come
+	paused                      // due, and stopped until then
+	restrained                  // told, and stopped until Terraform has ended, with no turns
 	told
 )
 
@@ -54,12 +56,17 @@ func newStop(deadline time.Time) *stop {
 	return &stop{states: map[processID]stopState{}, deadline: deadline}
 }
 
-// afterInterrupt is for trees that have all had a SIGINT. That leaves the shells
-// which would go on to their next step, because Terraform has handled it.
-func (s *stop) afterInterrupt(trees []*process) {
+// afterSignal is for trees that have all had a signal. That leaves the shells which would
+// go on to their next step, because Terraform has handled it, and the wrappers which would harm Terraform.
+func (s *stop) afterSignal(trees []*process) {
 	for _, p := range flatten(trees) {
-		if s.states[p.processID] = told; p.runsTerraform() && p.isShell() && !p.trapsSIGINT() {
+		switch s.states[p.processID] = told; {
+		case !p.runsTerraform():
+		case p.isShell() && !p.trapsSIGINT():
 			s.states[p.processID] = due
+		case slices.ContainsFunc(terraforms(p.children), (*process).isInOtherGroup): // which only p can tell
+		case strings.HasPrefix(p.name, "python") || p.name == "terragrunt": // after a delay, one kills its child and the other signals it again
+			s.states[p.processID] = restrained
 		}
 	}
 	s.begun = true
@@ -92,6 +99,11 @@ func (s *stop) visit(p *process, parentDue, held bool) {
 	owed := state == due || state == paused
 
 	switch shell := owed && p.isShell(); {
+	case state == restrained && p.runsTerraform():
+		_ = unix.Kill(p.pid, unix.SIGSTOP)
+	case state == restrained:
+		s.states[p.processID] = told
+		defer resume(p)
 	case !owed || held:
 	case p.runsTerraform() && !p.isMake(), shell && s.awaitsStep(p): // make waits by itself, and forwards no SIGINT
 		held = shell && p.runsTerraform() // for the rest of a pipeline
@@ -217,7 +229,7 @@ func (s *stop) isPausing(trees []*process) bool {
 // close resumes whatever has left the family while it was paused, and gives up the claims.
 func (s *stop) close() {
 	for id, state := range s.states {
-		if p := lookUp(id.pid); state == paused && p != nil && p.processID == id {
+		if p := lookUp(id.pid); (state == paused || state == restrained) && p != nil && p.processID == id {
 			resume(p)
 		}
 	}
