@@ -117,6 +117,6 @@ func TestTheAWSCLIWaitsOutAGraceOrIsToldWhy(t *testing.T) {
 	})
 	t.Run("without", func(t *testing.T) {
 		j, _ := start(t)
-		assert.Regexp(t, `403.*LoginNeeded.*ExpiredToken`, j.finish(77))
+		assert.Regexp(t, `403.*LoginNeeded.*renew the keys of profile`, j.finish(77))
 	})
 }

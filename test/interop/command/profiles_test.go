@@ -53,7 +53,7 @@ func TestABackendSavesItsStateBeforeItsOwnProfilesLoginEnds(t *testing.T) {
 	j := sh.start(execAWS(t, "--aws-profile", "dev", "--aws-profile", "state", "--stop-before", "33s")...)
 	j.await("Provisioning with")
 	minio.Issuer.Stop()
-	assert.Contains(t, j.finish(77), "stopped tofu early: aws profile state")
+	assert.Contains(t, j.finish(77), "stopped tofu early\n  aws profile state")
 	assertSavedAndUnlocked(t, sh, minio)
 }
 

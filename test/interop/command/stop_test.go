@@ -120,7 +120,8 @@ func TestASignalToTheWholeJobSavesItsStateAndNoLaterStepRuns(t *testing.T) {
 				time.Sleep(3 * time.Second) // in which credfresh finds OpenTofu's pipes
 				require.NoError(t, syscall.Kill(-j.cmd.Process.Pid, sig))
 
-				require.Error(t, j.cmd.Wait())
+				_ = j.cmd.Wait() // terragrunt has heard the signal itself, and exits with 0
+				assert.NotContains(t, j.output(), "Two interrupts")
 				assert.NoFileExists(t, sh.path("second-step"))
 				assertSavedAndUnlocked(t, sh, minio)
 			})

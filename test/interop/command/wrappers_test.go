@@ -42,7 +42,9 @@ func (l roleLogin) exec(t *testing.T, program ...string) []string {
 
 func (l roleLogin) end(t *testing.T) {
 	l.minio.Issuer.Stop()
-	require.NoError(t, os.Remove(l.file))
+	expired, err := l.minio.Issuer.Token(-time.Hour)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(l.file, []byte(expired), 0o600))
 }
 
 var (

@@ -26,16 +26,21 @@ var azureOutlet = Outlet{
 
 func startAzure(ctx context.Context, host *Host, creds []*credential.Credential) error {
 	identities := &azureIdentities{creds: creds}
+	var tenant string
 	for _, cred := range creds {
 		value, err := cred.Get(ctx)
 		if err != nil {
 			return err
 		}
-		identities.claims = append(identities.claims, jwt.Read(value.Value.Token))
+		_, application := cred.Identify(ctx, value)
+		identities.ids = append(identities.ids, []string{cred.Azure.ClientID, application, jwt.Read(value.Value.Token).ObjectID})
+		if cred == creds[0] {
+			tenant = cmp.Or(jwt.Read(value.Value.Token).Tenant, cred.Azure.TenantID)
+		}
 	}
 	login := creds[0].Azure
 	if !login.IsCLI {
-		if err := logInAz(host, cmp.Or(identities.claims[0].Tenant, login.TenantID), login.SubscriptionID); err != nil {
+		if err := logInAz(host, tenant, login.SubscriptionID); err != nil {
 			return fmt.Errorf("cannot make the program's folder for az: %w", err)
 		}
 	}
@@ -80,15 +85,15 @@ func getAlongside(ctx context.Context, host *Host, cred, served *credential.Cred
 // azureIdentities are those that a run serves.
 type azureIdentities struct {
 	creds  []*credential.Credential
-	claims []jwt.Claims // of each one's first token
-	warned sync.Map     // the IDs that are not served, as keys
+	ids    [][]string // those that each one is known by
+	warned sync.Map   // the IDs that are not served, as keys
 }
 
 // choose returns the credential that answers a request and, if that is to ask for another managed identity, which one.
 func (a *azureIdentities) choose(asked endpoint.AzureRequest) (cred *credential.Credential, identity string, err error) {
 	id := cmp.Or(asked.ClientID, asked.ResourceID, asked.ObjectID)
 	for i, cred := range a.creds {
-		if id == "" || strings.EqualFold(id, cred.Azure.ClientID) || strings.EqualFold(id, a.claims[i].ObjectID) {
+		if id == "" || slices.ContainsFunc(a.ids[i], func(own string) bool { return strings.EqualFold(id, own) }) {
 			return cred, "", nil
 		}
 	}
