@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/credfresh/credfresh/internal/aadsts"
 	"github.com/credfresh/credfresh/internal/redact"
@@ -71,7 +72,8 @@ func (r *Reply) Unusable(defect string) error {
 }
 
 // sentence matches a body that is a little plain text.
-var sentence = regexp.MustCompile(`^\w[^<>{}=\n]{0,500}(?:\n[^<>{}]{0,1000})?$`)
+// It takes milliseconds to compile, which a program should not pay at its start.
+var sentence = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[^<>{}=\n]{0,500}(?:\n[^<>{}]{0,1000})?$`) })
 
 // codeAndReason reads an error of any shape. Either part may be empty.
 func (r *Reply) codeAndReason() (code, reason string) {
@@ -88,7 +90,7 @@ func (r *Reply) codeAndReason() (code, reason string) {
 	if r.Status < http.StatusBadRequest {
 		return "", ""
 	}
-	if r.Status < http.StatusInternalServerError && sentence.Match(r.Body) {
+	if r.Status < http.StatusInternalServerError && sentence().Match(r.Body) {
 		return "", string(r.Body)
 	}
 
