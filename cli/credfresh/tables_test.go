@@ -37,7 +37,13 @@ var sourceSamples = map[string]sourceSample{
 
 	"oauth":      {"oauth-issuer 3600\nenv APP_SECRET=hush", "issuer = '$ISSUER'\nclient_id = 'app'\nclient_secret_env = 'APP_SECRET'", `oauth-token-1`},
 	"github-app": {"github-app", "app_id = 1234\nowner = 'acme'\nprivate_key_file = 'app.pem'\napi_url = '$GITHUB_API'", `ghs_\w+`},
+
+	"eks": {"aws web-identity 1h", "cluster = 'main'" + fromAWS, `k8s-aws-v1\.\w+`},
+	"rds": {"aws web-identity 1h", "endpoint = 'db:5432'\nuser = 'app'" + fromAWS, `db:5432/\?Action=connect`},
+	"ecr": {"aws web-identity 1h\nenv AWS_ENDPOINT_URL_ECR=$AWS_ENDPOINT_URL_STS", fromAWS, `ecr-password-of-ASIA\w+`},
 }
+
+const fromAWS = "\nfrom = 'base'\n[credentials.base]\ntype = 'aws'"
 
 // An outletSample gets a credential named "it" through one outlet.
 type outletSample struct {

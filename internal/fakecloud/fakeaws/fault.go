@@ -43,6 +43,11 @@ var dialects = map[string]dialect{
 		fault(403, "InvalidClientTokenId", "The security token included in the request is invalid"),
 		fault(403, "SignatureDoesNotMatch", "Signature expired"),
 	},
+	"ecr": {
+		fault(400, "ExpiredTokenException", "The security token included in the request is expired"),
+		fault(400, "UnrecognizedClientException", "The security token included in the request is invalid"),
+		fault(400, "InvalidSignatureException", "Signature expired"),
+	},
 	"dynamodb": {
 		fault(400, "ExpiredTokenException", "The security token included in the request is expired"),
 		fault(400, "UnrecognizedClientException", "The security token included in the request is invalid"),

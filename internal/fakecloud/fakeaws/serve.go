@@ -48,6 +48,7 @@ var actions = map[string]action{
 	"ContainerCredentials":      {answer: (*Cloud).containerCredentials, unsigned: true, issues: true},
 	"InstanceCredentials":       {answer: (*Cloud).instanceCredentials, unsigned: true, issues: true},
 	"InstanceMetadata":          {answer: (*Cloud).instanceMetadata, unsigned: true, issues: true},
+	"GetAuthorizationToken":     {answer: (*Cloud).getAuthorizationToken, issues: true},
 
 	"CreateSession":           {answer: (*Cloud).createSession},
 	"GetObject":               {answer: (*Cloud).getObject},
@@ -151,7 +152,7 @@ func read(w http.ResponseWriter, r *http.Request) (x *exchange, err error) {
 	switch x.service {
 	case "s3", "s3express":
 		x.service, x.Action = "s3", s3Action(r)
-	case "dynamodb", "sqs":
+	case "dynamodb", "ecr", "sqs":
 		_, x.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	case "sts", "ec2":
 		x.Form, err = url.ParseQuery(string(x.body))

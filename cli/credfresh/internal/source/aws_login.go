@@ -129,11 +129,17 @@ func (l *awsLogins) loadOptions(profile string) []func(*config.LoadOptions) erro
 
 // config returns a profile's settings for a client of STS, with no keys.
 func (l *awsLogins) config(ctx context.Context, profile string) (awssdk.Config, error) {
+	cfg, err := l.statedConfig(ctx, profile)
+	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
+	return cfg, err
+}
+
+// statedConfig is config with no default for the region.
+func (l *awsLogins) statedConfig(ctx context.Context, profile string) (awssdk.Config, error) {
 	cfg, err := aws.LoadConfig(ctx, append(l.loadOptions(profile), config.WithCredentialsProvider(awssdk.AnonymousCredentials{}))...)
 	if err != nil {
 		return cfg, tokensource.Permanent(err)
 	}
-	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
 	cfg.APIOptions = append(cfg.APIOptions, awsreply.RefuseEmpty)
 
 	// The SDK's client follows a 307, and would take an MFA code along.

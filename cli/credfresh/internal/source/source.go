@@ -22,6 +22,9 @@ var Types = []*Type{
 	&commandType,
 	&oauthType,
 	&githubAppType,
+	&eksType,
+	&rdsType,
+	&ecrType,
 }
 
 // A Type is one way to get a credential.
