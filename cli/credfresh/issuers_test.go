@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/credfresh/credfresh/internal/fakecloud/fakegithub"
+	"github.com/credfresh/credfresh/tokensource/share"
 )
 
 // github-app starts a fake GitHub at $GITHUB_API, and writes the app's key to app.pem.
@@ -57,4 +59,11 @@ func appendLine(path, line string) {
 		fmt.Fprintln(file, line) // a script that needs the line fails without it
 		file.Close()
 	}
+}
+
+// stored-login KEY FILE puts a login where every release must look for it.
+func storedLogin(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(share.Dir(ts.MkAbs(".local/state/credfresh/logins")).Update(context.Background(), args[0], func(context.Context, []byte) ([]byte, error) {
+		return []byte(ts.ReadFile(args[1])), nil
+	}))
 }

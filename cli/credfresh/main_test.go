@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"exits": exits, "await": await, "expand": expand,
 	"aws": steerAWS, "sso-login": ssoLogin, "github": github, "entra": steerEntra, "managed-identities": managedIdentities, "google": steerGoogle,
-	"github-app": githubApp, "oauth-issuer": oauthIssuer,
+	"github-app": githubApp, "oauth-issuer": oauthIssuer, "stored-login": storedLogin,
 }
 
 func TestScripts(t *testing.T) {

@@ -21,6 +21,9 @@ type Metadata struct {
 	DeviceURL        string   `json:"device_authorization_endpoint"`
 	RevocationURL    string   `json:"revocation_endpoint"`
 	Scopes           []string `json:"scopes_supported"`
+
+	// NamesItself says that each answer which a browser brings has "iss", as in RFC 9207.
+	NamesItself bool `json:"authorization_response_iss_parameter_supported"`
 }
 
 // Discover fetches the metadata of the issuer at address, from where OpenID

@@ -76,8 +76,7 @@ func (e *endpoint) request(ctx context.Context, fields url.Values, grant issuer.
 	}
 	send := func(ctx context.Context, assertion string) (tokensource.Token[string], error) {
 		if assertion != "" {
-			form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
-			form.Set("client_assertion", assertion)
+			issuer.SetAssertion(form, assertion)
 		}
 		got, err = e.postInEachStyle(ctx, address, form, grant)
 		return got.access.token(""), err
@@ -153,10 +152,10 @@ func (e *endpoint) postInEachStyle(ctx context.Context, address string, form url
 	return reply{}, best.Mark(grant, e.config.Hint)
 }
 
-func (e *endpoint) post(ctx context.Context, address string, form url.Values, style authStyle) (reply, error) {
+func (e *endpoint) post(ctx context.Context, address string, form url.Values, style issuer.AuthStyle) (reply, error) {
 	form = maps.Clone(form)
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Accept": {"application/json"}}
-	style.apply(e.config, header, form)
+	style.Apply(e.config.ClientID, e.config.ClientSecret, header, form)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(form.Encode()))
 	if err != nil {
 		return reply{}, err

@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,28 @@ func SaveLogin(ctx context.Context, store share.Store, key, refreshToken string)
 		*r = record{RefreshToken: refreshToken, Spent: r.Spent}
 		return true
 	})
+}
+
+// DeleteLogin deletes the login that is stored under key, with its access tokens.
+// It waits for a refresh that is under way, and returns the last refresh token, so
+// that the caller can revoke it. That is empty if there was no login, or a damaged
+// one. A value of a newer format or of another kind is an error, and is left as it is.
+func DeleteLogin(ctx context.Context, store share.Store, key string) (refreshToken string, err error) {
+	s := loginStore{store, key}
+	lockErr := s.lock(ctx, func(ctx context.Context) {
+		err = s.update(ctx, key, func(_ context.Context, old []byte) ([]byte, error) {
+			r, err := decode(old)
+			if err != nil && !errors.Is(err, errDamaged) {
+				return old, err
+			}
+			refreshToken = r.RefreshToken
+			return nil, nil
+		})
+	})
+	if err = cmp.Or(lockErr, err); err != nil {
+		return "", err
+	}
+	return refreshToken, nil
 }
 
 func checkRefreshToken(token string) error {

@@ -20,11 +20,10 @@ const keep = 7 * 24 * time.Hour
 // Token returns the token that is stored for id, unless that is due for
 // renewal or refresh is set. Then it stores and returns the one from fetch.
 func Token[T any](ctx context.Context, id Identity, fetch tokensource.Func[T], refresh bool) (tokensource.Token[T], error) {
-	base, err := os.UserCacheDir()
+	dir, err := folder()
 	if err != nil {
 		return tokensource.Token[T]{}, tokensource.Permanent(fmt.Errorf("there is no folder for the cache: %w", err))
 	}
-	dir := filepath.Join(base, "credfresh", "tokens")
 	store, key := share.Dir(dir), id.Key()
 	forget := func() error {
 		return store.Update(ctx, key, func(context.Context, []byte) ([]byte, error) { return nil, nil })
@@ -57,6 +56,25 @@ func Token[T any](ctx context.Context, id Identity, fetch tokensource.Func[T], r
 		prune(dir)
 	}
 	return token, err
+}
+
+func folder() (string, error) {
+	base, err := os.UserCacheDir()
+	return filepath.Join(base, "credfresh", "tokens"), err
+}
+
+// Clear drops every token, for when a login has changed in a place that no [Identity] covers.
+func Clear() {
+	dir, err := folder()
+	if err != nil {
+		return
+	}
+	entries, _ := os.ReadDir(dir) // there may be no cache
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".value" {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // another run may have done so
+		}
+	}
 }
 
 // prune is housekeeping, so it ignores errors. At worst it costs another

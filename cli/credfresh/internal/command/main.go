@@ -108,7 +108,7 @@ and 75 when the issuer is out of reach.`,
 	}
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "report each renewal on stderr")
 	root.Flags().Bool("version", false, "print the version") // cobra's own takes -v, which reads as --verbose
-	root.AddCommand(newExec(), newServe(), newToken(), newCheck(), newVersion(), newSweep())
+	root.AddCommand(newExec(), newServe(), newToken(), newCheck(), newLogin(), newLogout(), newVersion(), newSweep())
 	root.AddCommand(newHelpers()...)
 	root.SetFlagErrorFunc(suggestFlag)
 

@@ -34,17 +34,21 @@ type File struct {
 func Locate(flag string) (string, error) {
 	path := cmp.Or(flag, input.Trim(os.Getenv(Variable)))
 	if path == "" {
-		dir, err := os.UserConfigDir()
-		if err != nil || !filepath.IsAbs(dir) {
-			return "", errors.New("give --config, since this user has no configuration folder")
-		}
-		return filepath.Join(dir, "credfresh", "config.toml"), nil
+		return defaultPath()
 	}
 	path, err := setting.ExpandHome(path)
 	if err != nil {
 		return "", fmt.Errorf("the configuration file's path %w", err)
 	}
 	return filepath.Abs(path)
+}
+
+func defaultPath() (string, error) {
+	dir, err := os.UserConfigDir()
+	if err != nil || !filepath.IsAbs(dir) {
+		return "", errors.New("give --config, since this user has no configuration folder")
+	}
+	return filepath.Join(dir, "credfresh", "config.toml"), nil
 }
 
 // Load reads the file that [Locate] finds.

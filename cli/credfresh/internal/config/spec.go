@@ -56,6 +56,9 @@ func newSpec(name string, settings *setting.Value) (*credential.Spec, error) {
 		}
 	}
 	spec := &credential.Spec{Name: name, Type: t.Name, Kind: t.Kind, Username: t.Username, Settings: settings}
+	if credential.LoginKey.In(settings) || source.StoresLogin(spec) {
+		spec.LogIn = loginCommand(name, settings.File)
+	}
 	for _, o := range outlet.Outlets {
 		if o.Check != nil && (o.Takes(spec) || setting.Given(settings, o.Keys...) != nil) {
 			if err := o.Check(spec); err != nil {

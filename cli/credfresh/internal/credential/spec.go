@@ -3,7 +3,6 @@ package credential
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
@@ -20,7 +19,7 @@ const (
 )
 
 // LoginKey is a key that any credential may have.
-var LoginKey = setting.Command("login", "The command with which a person logs in. Messages advise it when the login has ended.")
+var LoginKey = setting.Command("login", "The command that `credfresh login` runs. The default is the cloud's own, such as `aws sso login`.")
 
 // A Spec is a credential as the file or the flags describe it. It has been checked, and not opened.
 type Spec struct {
@@ -29,6 +28,7 @@ type Spec struct {
 	Kind     Kind
 	Username string         // its type's, if that has one
 	Settings *setting.Value // a table, with the keys of its source and of its outlets
+	LogIn    string         // the credfresh command that renews its login, unless the source has better advice
 	From     *Spec          // the credential that it is made from, if any
 }
 
@@ -46,9 +46,9 @@ func (s *Spec) Advise(err error) error {
 		return err
 	}
 	for ; s != nil; s = s.From {
-		if command := LoginKey.Get(s.Settings); command != nil {
+		if s.LogIn != "" {
 			advised := exit.Explain(err)
-			advised.Advice = `run "` + strings.Join(command, " ") + `"`
+			advised.Advice = `run "` + s.LogIn + `"`
 			return advisedError{advised, err}
 		}
 	}

@@ -33,10 +33,15 @@ func Fetch(ctx context.Context, spec *credential.Spec, o Options, mode CacheMode
 		if err != nil {
 			return credential.Value{}, err
 		}
-		return cred.Get(ctx)
+		value, err := cred.Get(ctx)
+		if err == nil && mode == RefreshCache && source.StoresLogin(spec) { // the value may be the stored one
+			value, err = cred.Replace(ctx, value)
+			err = spec.Advise(err)
+		}
+		return value, err
 	}
 	switch {
-	case mode == NoCache:
+	case mode == NoCache, source.StoresLogin(spec):
 		return fetch(ctx)
 	case spec.Kind == credential.AWSKeys:
 		keys, err := cached(ctx, identityOf(o, spec), mode, fetch, credential.AsKeys)

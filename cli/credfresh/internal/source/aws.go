@@ -43,6 +43,7 @@ var awsType = Type{
 			setting.AtMostOne(s, externalIDKey, oidcKey, oidcFileKey, oidcCommandKey),
 		)
 	},
+	Login:  awsLogin,
 	Open:   openAWS,
 	Inputs: awsInputs,
 	Loop: func(s *setting.Value) error {

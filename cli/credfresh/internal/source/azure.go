@@ -43,7 +43,8 @@ var azureType = Type{
 		return cmp.Or(checkAssertion(s), setting.AtMostOne(s, azureProofs...),
 			setting.Needs(s, clientIDKey, append(slices.Clip(azureProofs), tenantIDKey)...), setting.Needs(s, tenantIDKey, clientIDKey))
 	},
-	Open: openAzure,
+	Login: azureLogin,
+	Open:  openAzure,
 }
 
 func openAzure(_ context.Context, r *Request) (*credential.Credential, error) {

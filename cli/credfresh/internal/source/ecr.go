@@ -24,11 +24,12 @@ import (
 )
 
 var ecrType = Type{
-	Name:   "ecr",
-	Help:   "The password for a region's ECR registries, as `aws ecr get-login-password` prints it. It lasts 12 hours, and is renewed whenever its keys are.",
-	Kind:   credential.Token,
-	Keys:   []setting.Declared{From.Required(), regionKey},
-	Parent: credential.AWSKeys,
+	Name:     "ecr",
+	Help:     "The password for a region's ECR registries, as `aws ecr get-login-password` prints it. It lasts 12 hours, and is renewed whenever its keys are.",
+	Username: "AWS",
+	Kind:     credential.Token,
+	Keys:     []setting.Declared{From.Required(), regionKey},
+	Parent:   credential.AWSKeys,
 	Open: func(ctx context.Context, r *Request) (*credential.Credential, error) {
 		cfg, err := derivedConfig(ctx, r, "")
 		if err != nil {

@@ -22,7 +22,8 @@ var gcloudType = Type{
 		}
 		return nil
 	},
-	Open: openGCloud,
+	Login: gcloudLogin,
+	Open:  openGCloud,
 }
 
 func openGCloud(_ context.Context, r *Request) (*credential.Credential, error) {

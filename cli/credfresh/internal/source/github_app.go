@@ -23,12 +23,13 @@ var (
 )
 
 var githubAppType = Type{
-	Name:  "github-app",
-	Help:  "An installation token of a GitHub App. It needs one of the app's private keys.",
-	Kind:  credential.Token,
-	Keys:  slices.Concat([]setting.Declared{appIDKey}, privateKeyKey.Keys(), []setting.Declared{ownerKey, repositoriesKey, permissionsKey, apiURLKey}),
-	Check: checkGitHubApp,
-	Open:  openGitHubApp,
+	Name:     "github-app",
+	Help:     "An installation token of a GitHub App. It needs one of the app's private keys.",
+	Username: "x-access-token",
+	Kind:     credential.Token,
+	Keys:     slices.Concat([]setting.Declared{appIDKey}, privateKeyKey.Keys(), []setting.Declared{ownerKey, repositoriesKey, permissionsKey, apiURLKey}),
+	Check:    checkGitHubApp,
+	Open:     openGitHubApp,
 }
 
 var githubName = pattern.Lazy(`^[\w.-]{0,99}[\w-]$`)

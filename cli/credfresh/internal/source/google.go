@@ -32,6 +32,7 @@ var googleType = Type{
 	Kind:     credential.Token,
 	Username: "oauth2accesstoken",
 	Keys:     []setting.Declared{scopesKey, impersonateKey, credentialsFileKey},
+	Login:    googleLogin,
 	Open:     openGoogle,
 	Inputs:   googleInputs,
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/login"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/oauth"
@@ -18,6 +19,7 @@ import (
 // The grants.
 const (
 	clientCredentials = "client_credentials"
+	personalLogin     = "login"
 	jwtBearer         = "jwt_bearer"
 	tokenExchange     = "token_exchange"
 )
@@ -25,7 +27,8 @@ const (
 var (
 	issuerKey   = issuerURL("issuer", "The issuer, exactly as it calls itself. Its endpoints are found by discovery.")
 	tokenURLKey = issuerURL("token_url", "The token endpoint, for an issuer that has no discovery.")
-	grantKey    = setting.Choice("grant", "How the token is obtained. The default is `client_credentials`.", clientCredentials, jwtBearer, tokenExchange)
+	grantKey    = setting.Choice("grant", "How the token is obtained. The default is `client_credentials`. Under `login` a person logs in, as [login.md](login.md) describes.",
+		clientCredentials, personalLogin, jwtBearer, tokenExchange)
 
 	keyIDKey       = setting.Text("key_id", "The private key's name at the issuer.")
 	keyAudienceKey = setting.Text("key_audience", "The audience of what the private key signs. The default is the endpoint's URL, and Auth0 wants its issuer's.")
@@ -43,9 +46,11 @@ var oauthType = Type{
 		"Under `jwt_bearer` and `token_exchange`, the OIDC token is what is traded.",
 	Kind: credential.Token,
 	Keys: slices.Concat([]setting.Declared{issuerKey, tokenURLKey, clientIDKey, grantKey}, oauthSecrets, []setting.Declared{keyIDKey, keyAudienceKey},
-		assertionKeys, []setting.Declared{oauthScopesKey, paramsKey, idTokenKey}),
-	Check: checkOAuth,
-	Open:  openOAuth,
+		assertionKeys, []setting.Declared{oauthScopesKey, paramsKey, idTokenKey}, oauthLoginKeys),
+	Check:       checkOAuth,
+	Open:        openOAuth,
+	Login:       oauthLogin,
+	StoresLogin: isOAuthLogin,
 }
 
 // ownParams are the fields that hold a secret, that another key sets, or on which a login's safety rests.
@@ -89,7 +94,8 @@ func checkOAuth(s *setting.Value) error {
 	case forKey != nil && setting.Given(s, privateKeyKey.Keys()...) == nil:
 		return s.Field(forKey[0]).Errorf("add private_key_file or private_key_env, one of which %s needs", forKey[0])
 	}
-	return cmp.Or(setting.AtMostOne(s, issuerKey, tokenURLKey), checkAssertion(s), setting.AtMostOne(s, proofs...), setting.Needs(s, clientIDKey, oauthSecrets...))
+	return cmp.Or(setting.AtMostOne(s, issuerKey, tokenURLKey), checkAssertion(s), setting.AtMostOne(s, proofs...),
+		setting.Needs(s, clientIDKey, oauthSecrets...), checkOAuthLogin(s))
 }
 
 // An oauthClient is the settings of an oauth credential.
@@ -141,6 +147,9 @@ func openOAuth(_ context.Context, r *Request) (*credential.Credential, error) {
 			return nil, err
 		}
 		switch grantOf(r.Settings) {
+		case personalLogin:
+			stored, err := login.Locate(r.Name, config)
+			return oauth.StoredLogin(config, stored.Store, stored.Key), err
 		case jwtBearer:
 			return oauth.JWTBearer(config, client.assertion), nil
 		case tokenExchange:

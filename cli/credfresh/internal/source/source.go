@@ -9,6 +9,7 @@ import (
 
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/login"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -50,6 +51,12 @@ type Type struct {
 	// Inputs, if set, is for the cache. It lists the values and files that decide whose
 	// credential this is, beyond the settings and the environment, and says whether the working folder does.
 	Inputs func(settings *setting.Value) (inputs []string, local bool)
+
+	// Login, if set, returns how a person logs in to a credential that has no key login, or nil if nobody does.
+	Login func(*credential.Spec) (login.Method, error)
+
+	// StoresLogin, if set, reports whether credfresh itself keeps the login. Its tokens are kept with it, and so not in the cache.
+	StoresLogin func(settings *setting.Value) bool
 
 	// Loop, if set, describes a credential that has come to call itself through credfresh.
 	Loop func(settings *setting.Value) error
