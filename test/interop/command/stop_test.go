@@ -90,7 +90,8 @@ func TestWithNoFlagsAnEndedLoginLeavesTheStateSavedAndNoLaterStepRuns(t *testing
 	}
 }
 
-func TestACancelledJobSavesItsStateAndNoLaterStepRuns(t *testing.T) {
+// forEachCancel has cancel end a healthy job, by each signal and under each wrapper.
+func forEachCancel(t *testing.T, cancel func(*testing.T, *job, syscall.Signal)) {
 	t.Parallel()
 	for name, prepare := range wrappers {
 		for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
@@ -99,33 +100,42 @@ func TestACancelledJobSavesItsStateAndNoLaterStepRuns(t *testing.T) {
 				program := prepare(t, sh)
 				j := sh.with(minio.WebIdentityEnv(t, time.Hour)...).start(withOnlyAWS(t, program...)...)
 				j.await("Provisioning with")
-				require.NoError(t, j.cmd.Process.Signal(sig))
-
-				require.Error(t, j.cmd.Wait())
+				cancel(t, j, sig)
 				assertStoppedCleanly(t, sh, minio, j.output())
 			})
 		}
 	}
 }
 
-func TestASignalToTheWholeJobSavesItsStateAndNoLaterStepRuns(t *testing.T) {
-	t.Parallel()
-	for name, prepare := range wrappers {
-		for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
-			t.Run(fmt.Sprint(sig, " under ", name), func(t *testing.T) {
-				sh, minio := deployment(t, time.Hour)
-				program := prepare(t, sh)
-				j := sh.with(minio.WebIdentityEnv(t, time.Hour)...).start(withOnlyAWS(t, program...)...)
-				j.await("Provisioning with")
-				time.Sleep(3 * time.Second) // in which credfresh finds OpenTofu's pipes
-				require.NoError(t, syscall.Kill(-j.cmd.Process.Pid, sig))
+func TestACancelledJobSavesItsStateAndNoLaterStepRuns(t *testing.T) {
+	forEachCancel(t, func(t *testing.T, j *job, sig syscall.Signal) {
+		require.NoError(t, j.cmd.Process.Signal(sig))
 
-				_ = j.cmd.Wait() // terragrunt has heard the signal itself, and exits with 0
-				assert.NotContains(t, j.output(), "Two interrupts")
-				assert.NoFileExists(t, sh.path("second-step"))
-				assertSavedAndUnlocked(t, sh, minio)
-			})
-		}
+		require.Error(t, j.cmd.Wait())
+	})
+}
+
+func TestASignalToTheWholeJobSavesItsStateAndNoLaterStepRuns(t *testing.T) {
+	forEachCancel(t, func(t *testing.T, j *job, sig syscall.Signal) {
+		time.Sleep(3 * time.Second) // in which credfresh finds OpenTofu's pipes
+		require.NoError(t, syscall.Kill(-j.cmd.Process.Pid, sig))
+
+		_ = j.cmd.Wait() // terragrunt has heard the signal itself, and exits with 0
+	})
+}
+
+// A script's "&" has the whole job ignore SIGINT, all but OpenTofu.
+func TestAJobInTheBackgroundIsStoppedToo(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"make", "a script with tee", "Python"} {
+		t.Run("under "+name, func(t *testing.T) {
+			sh, minio := deployment(t, time.Hour)
+			args := append([]string{"sh", "-c", `"$@" & wait $!`, "sh"}, withOnlyAWS(t, wrappers[name](t, sh)...)...)
+			j := withPersonsLogin(t, sh, minio).start(args...)
+			j.await("Provisioning with")
+			sh.write("ended", "")
+			assertStoppedCleanly(t, sh, minio, j.finish(77))
+		})
 	}
 }
 

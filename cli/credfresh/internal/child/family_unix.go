@@ -119,6 +119,7 @@ func (f *family) trees() []*process {
 		}
 	}
 	trees := f.rootProcesses(slices.DeleteFunc(all, func(p *process) bool { return byPID[p.parent] != nil && p.parent != p.pid }))
+	clear(f.known) // of those that have ended
 	for _, p := range flatten(trees) {
 		f.known[p.processID] = true
 		if p.isTerraform() || p.isInteractiveShell() && slices.Contains(trees, p) {

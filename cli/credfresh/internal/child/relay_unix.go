@@ -215,7 +215,8 @@ func (r *relay) considerStop(trees []*process) {
 		return
 	}
 	unlisted := len(trees) == 0 && lookUp(os.Getpid()) == nil // this system does not list processes
-	if r.spec.OnlyTerraform && !slices.ContainsFunc(trees, (*process).hasTerraform) && !(unlisted && terraformName().MatchString(filepath.Base(r.cmd.Path))) {
+	hasTerraform := slices.ContainsFunc(trees, (*process).hasTerraform) || unlisted && terraformName().MatchString(filepath.Base(r.cmd.Path))
+	if r.spec.OnlyTerraform && !hasTerraform {
 		return
 	}
 	// What has been told to end gets no second interrupt. An interactive shell outlives such signals.

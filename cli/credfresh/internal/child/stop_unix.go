@@ -105,7 +105,7 @@ func (s *stop) visit(p *process, parentDue, held bool) {
 		s.states[p.processID] = told
 		defer resume(p)
 	case !owed || held:
-	case p.runsTerraform() && !p.isMake(), shell && s.awaitsStep(p): // make waits by itself, and forwards no SIGINT
+	case p.runsTerraform() && !stopsByItself(p), shell && s.awaitsStep(p):
 		held = shell && p.runsTerraform() // for the rest of a pipeline
 		s.pause(p)
 		if !shell || p.readsOutputOf(flatten(p.children)) {
@@ -138,6 +138,9 @@ func (s *stop) visitWorkplace(p *process) {
 	}
 }
 
+// stopsByItself is true of make, which at SIGINT waits for its children, forwards nothing and begins no other step.
+func stopsByItself(p *process) bool { return p.isMake() && !p.ignoresSIGINT() }
+
 // awaitsStep reports whether a shell runs something that will end at an interrupt, perhaps after saving its work.
 func (s *stop) awaitsStep(shell *process) bool {
 	return time.Now().Before(s.deadline) && slices.ContainsFunc(shell.children, func(p *process) bool { return !p.ignoresSIGINT() })
@@ -147,7 +150,7 @@ func (s *stop) awaitsStep(shell *process) bool {
 // command handled that, so a script gets it only if it has a trap for it.
 func (s *stop) signalFor(p *process, shell bool) syscall.Signal {
 	switch wrapper := s.states[p.processID] == paused; {
-	case p.isTerraform() || p.isMake():
+	case p.isTerraform() || stopsByItself(p):
 		return unix.SIGINT
 	case p.pid == s.program && s.signal != unix.SIGINT:
 		return s.signal

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -23,9 +24,12 @@ func (e *Error) Error() string {
 	return e.Cause + "; " + e.Advice
 }
 
+// awsPreamble matches the hundred characters that the AWS SDK puts before what a service said.
+var awsPreamble = pattern.Lazy(`(?:failed to retrieve credentials, )?operation error [\w ]+: (\w+), https response error StatusCode: (\d+), RequestID: [\w-]*, (?:api error )?`)
+
 // Explain takes err apart.
 func Explain(err error) *Error {
-	e := &Error{Code: Code(err), Cause: err.Error()}
+	e := &Error{Code: Code(err), Cause: awsPreamble().ReplaceAllString(err.Error(), "$1 answered $2 ")}
 	if inner := new(Error); errors.As(err, &inner) {
 		e.Subject, e.Advice = inner.Subject, inner.Advice
 	} else if expired := new(tokensource.ExpiredTokenError); errors.As(err, &expired) {

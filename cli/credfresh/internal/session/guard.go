@@ -94,7 +94,8 @@ func (g *guard) watch(cred *credential.Credential) {
 		}
 		over := func() bool { return cred.Status().Expiry.After(status.Expiry) }
 		g.callForStop(g.ctx, child.Stop{Expiry: status.Expiry, Cause: failure, Over: over})
-		for !over() && sleep(g.ctx, time.Second) {
+		for !over() && g.ctx.Err() == nil {
+			sleep(g.ctx, time.Second)
 		}
 	}
 }
