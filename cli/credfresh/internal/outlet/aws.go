@@ -25,9 +25,11 @@ import (
 
 var awsOutlet = Outlet{
 	Name: "aws",
-	Help: "Programs get AWS keys as container credentials. Each named credential is also a profile, and the first is the default. " +
+	Help: "Programs get AWS keys as container credentials. Each named credential without `proxy` is also a profile, and the first is the default. " +
 		"Your other profiles keep working under their own names.",
-	Takes:   func(spec *credential.Spec) bool { return spec.Kind == credential.AWSKeys },
+	Takes: func(spec *credential.Spec) bool {
+		return spec.Kind == credential.AWSKeys && !proxyKey.In(spec.Settings)
+	},
 	Start:   startAWS,
 	Helpers: []Helper{{Use: profiles.CallbackCommand + " [PROFILE-IN-HEX]", Run: awsCallback}},
 }

@@ -22,6 +22,9 @@ var Outlets = []*Outlet{
 	&googleOutlet,
 	&tokenOutlet,
 	&fileOutlet,
+	&gitOutlet,
+	&dockerOutlet,
+	&proxyOutlet,
 }
 
 // An Outlet is one way to hand out credentials.
