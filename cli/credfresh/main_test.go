@@ -23,11 +23,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"credfresh": main, "aws-job": awsJob, "aws-whoami": awsWhoami, "azure-job": azureJob})
+	testscript.Main(m, map[string]func(){"credfresh": main, "docker-credential-credfresh": main, "http-get": httpGet, "aws-job": awsJob, "aws-whoami": awsWhoami, "azure-job": azureJob})
 }
 
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
-	"exits": exits, "await": await, "expand": expand,
+	"exits": exits, "await": await, "expand": expand, "upstream": upstream,
 	"aws": steerAWS, "sso-login": ssoLogin, "github": github, "entra": steerEntra, "managed-identities": managedIdentities, "google": steerGoogle,
 	"github-app": githubApp, "oauth-issuer": oauthIssuer, "stored-login": storedLogin,
 }

@@ -57,7 +57,13 @@ var outletSamples = map[string]outletSample{
 	"google": {"", "credfresh token --google"},
 	"token":  {"", "credfresh token it"},
 	"file":   {`file = { path = "kept" }`, "cat kept"},
+	"git":    {"username = 'me'\ngit = ['https://git.example/team']", "echo url=https://git.example/team/repo.git | git credential fill"},
+	"docker": {"username = 'me'\ndocker = ['registry.example']", "echo registry.example | docker-credential-credfresh get"},
+	"proxy":  {"proxy = { upstream = '$UPSTREAM', url_env = 'API_URL', token_env = 'API_TOKEN' }", "http-get $API_URL $API_TOKEN"},
 }
+
+// forSigning turns the proxy's sample into one for AWS keys.
+var forSigning = strings.NewReplacer("upstream =", "service = 'aps', region = 'eu-west-3', upstream =")
 
 const sampleFiles = `
 -- bin/gcloud --
@@ -72,12 +78,15 @@ func TestEverySourceGoesThroughEveryOutletThatFits(t *testing.T) {
 		for _, to := range outlet.Outlets {
 			require.Contains(t, outletSamples, to.Name)
 			in, out := sourceSamples[from.Name], outletSamples[to.Name]
+			if from.Kind == credential.AWSKeys {
+				out.keys = forSigning.Replace(out.keys)
+			}
 			text := fmt.Sprintf("[credentials.it]\ntype = %q\n%s\n%s\n", from.Name, out.keys, in.keys)
 			if spec := specOf(text); spec == nil || !to.Takes(spec) {
 				continue
 			}
 			used["source "+from.Name], used["outlet "+to.Name] = true, true
-			script := fmt.Sprintf("%s\nexpand it.toml\nexec credfresh exec it --config it.toml -- sh program\nstdout '%s'\n! stderr .\n-- it.toml --\n%s-- program --\n%s%s",
+			script := fmt.Sprintf("%s\nupstream\nexpand it.toml\nexec credfresh exec it --config it.toml -- sh program\nstdout '%s'\n! stderr .\n-- it.toml --\n%s-- program --\n%s%s",
 				in.before, in.value, text, out.program, sampleFiles)
 			if from.Name == "azure" && runtime.GOOS == "darwin" {
 				script = "skip 'Go ignores SSL_CERT_FILE there, so the fake cloud is not trusted'\n"

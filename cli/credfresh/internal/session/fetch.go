@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"os"
 
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/cache"
@@ -22,6 +23,8 @@ const (
 
 // Fetch gets one value of a credential.
 func Fetch(ctx context.Context, spec *credential.Spec, o Options, mode CacheMode) (credential.Value, error) {
+	// A later fetch by this process is no loop.
+	defer func(callers string) { _ = os.Setenv(callersVariable, callers) }(os.Getenv(callersVariable))
 	// This comes before the cache, whose lock a caller may be holding.
 	opener, err := NewOpener([]*credential.Spec{spec}, o)
 	if err != nil {
