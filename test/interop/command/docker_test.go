@@ -97,7 +97,7 @@ func TestRegistryClientsPushBeforeAndAfterThePasswordChanges(t *testing.T) {
 			inside.pushAndPull(other.host, "other")
 			assert.ElementsMatch(t, []string{"crane-before", "skopeo-before", "crane-after", "skopeo-after"}, strings.Fields(inside.script(`crane ls $OURS/app`)))
 			assert.Regexp(t, `(?s)far.*a plugin`, inside.script(`docker context ls -q; docker hello`))
-			assert.NotContains(t, end(), "password")
+			assert.NotRegexp(t, `first:|second:|own-password`, end())
 			assert.Equal(t, logins, sh.read(".docker/config.json"))
 		})
 	}

@@ -154,6 +154,7 @@ func TestCurlsRequestsReachMinIOSignedThroughARevocation(t *testing.T) {
 	sh.write("large", large)
 	sh.write("small", "small")
 	inside, end := sh.under("exec")
+	oldEnough := time.After(5200 * time.Millisecond) // the refusal of newer keys is taken for a service that has not heard of them
 	curl := func(args string) string { return inside.script(`curl -sS --fail-with-body -u "me:$SECRET" ` + args) }
 	put := func(args, key, want string) {
 		curl(args)
@@ -165,6 +166,7 @@ func TestCurlsRequestsReachMinIOSignedThroughARevocation(t *testing.T) {
 	put(`-T small "$BUCKET/a+b%20c=d:e"`, "a+b c=d:e", "small")
 	put(`-T - "$BUCKET/chunked" <large`, "chunked", large)
 	minio.RevokeKeys(t)
+	<-oldEnough
 	put(`-T large "$BUCKET/streamed"`, "streamed", large)
 	assert.Contains(t, curl(`"$BUCKET?list-type=2&prefix=str"`), "<Key>streamed</Key>")
 	assert.True(t, curl(`"$BUCKET/streamed"`) == large, "the download differs from the file")
