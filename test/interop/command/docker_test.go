@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/credfresh/credfresh/internal/fakecloud/fakeaws"
 	"github.com/credfresh/credfresh/test/interop"
 )
 
@@ -82,12 +83,12 @@ func TestRegistryClientsPushBeforeAndAfterThePasswordChanges(t *testing.T) {
 			sh.script(`docker context create far --docker host=tcp://127.0.0.1:1; mkdir .docker/cli-plugins
 				printf '#!/bin/sh\necho \047{"SchemaVersion":"0.1.0","Vendor":"a plugin"}\047' >.docker/cli-plugins/docker-hello; chmod +x .docker/cli-plugins/*`)
 			issue := func(password string) {
-				require.NoError(t, os.Rename(sh.write("draft", fmt.Sprintf(`{"access_token": %q, "expires_in": 2}`, password)), sh.path("password")))
+				require.NoError(t, os.Rename(sh.write("draft", fmt.Sprintf(`{"access_token": %q}`, password)), sh.path("password")))
 			}
 			issue(first)
 			sh.write("config.toml", fmt.Sprintf("[credentials.it]\ntype = 'command'\ncommand = 'cat password'\nusername = 'bot'\ndocker = [%q]\n", ours.host))
 
-			inside, end := sh.under(subcommand)
+			inside, end := sh.under(subcommand, "--assume-lifetime", "2s")
 			inside.pushAndPull(ours.host, "before")
 			ours.setPassword(second)
 			issue(second)
@@ -124,4 +125,17 @@ func TestCraneShowsTheAdviceWhenTheLoginHasEnded(t *testing.T) {
 	issuer.revoke(true)
 	sh.write("ended", "")
 	assert.Regexp(t, `error getting credentials.*run "corp login"`, job.finish(77))
+}
+
+func TestRegistryClientsPushWithAPasswordFromECR(t *testing.T) {
+	t.Parallel()
+	cloud := fakeaws.New()
+	server, keys := cloud.Listen(), cloud.Issue(time.Hour)
+	defer server.Close()
+	ours := startRegistry(t, "AWS", "ecr-password-of-"+keys.AccessKeyID)
+	sh := newRegistryShell(t, ours).with(keysEnv(keys)...).with("AWS_ENDPOINT_URL=" + server.URL)
+	sh.write("config.toml", fmt.Sprintf("[credentials]\nkeys = { type = 'aws' }\nit = { type = 'ecr', from = 'keys', region = %q, docker = [%q] }\n", fakeaws.Region, ours.host))
+	inside, end := sh.under("exec")
+	inside.pushAndPull(ours.host, "ecr")
+	assert.NotContains(t, end(), "ecr-password")
 }

@@ -3,7 +3,9 @@
 package command_test
 
 import (
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/credfresh/credfresh/internal/fakecloud/fakegithub"
 	"github.com/credfresh/credfresh/test/interop"
 )
 
@@ -144,4 +147,31 @@ func TestGitUsesTheHelperOnItsOwn(t *testing.T) {
 			assert.NotContains(t, h.read("other-helper.log"), "hush")
 		})
 	}
+}
+
+func TestGitPushesAsAGitHubAppAndItsNewTokenIsSpared(t *testing.T) {
+	t.Parallel()
+	github := fakegithub.New()
+	api := httptest.NewServer(github)
+	defer api.Close()
+	h := newGitHost(t, "git", "x-access-token", github.Accepts)
+	h.write("app.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(fakegithub.Key())})))
+	h.configure(fmt.Sprintf("type = 'github-app'\napp_id = %q\nowner = %q\nprivate_key_file = 'app.pem'\napi_url = %q\n", fakegithub.AppID, fakegithub.Owner, api.URL))
+	credfresh(t) // so that the build takes none of the five seconds
+	began := time.Now()
+	inside, end := h.under("exec")
+	const propagation = 5 * time.Second
+	erase := func() string {
+		return inside.script(`fill() { echo url=$URL/team/app.git | "$GIT" credential fill; }
+			fill >before; "$GIT" credential reject <before; if fill | cmp -s - before; then echo spared; else echo replaced; fi`)
+	}
+	if fate := erase(); time.Since(began) < propagation {
+		assert.Equal(t, "spared\n", fate)
+	}
+	time.Sleep(propagation)
+	assert.Equal(t, "replaced\n", erase())
+
+	inside.script(`"$GIT" clone -q $URL/team/app.git; ` + commitAndPush)
+	assert.Equal(t, "1", h.commits())
+	end()
 }

@@ -63,8 +63,8 @@ func (i *tokenIssuer) revoke(endLogin bool) {
 
 // under starts exec or serve for the credential "it" in config.toml, and returns a shell
 // with the environment that a program then has. end stops the run, and returns what it said.
-func (s *shell) under(subcommand string) (inside *shell, end func() string) {
-	args := []string{credfresh(s.tb), subcommand, "it", "--config", s.path("config.toml")}
+func (s *shell) under(subcommand string, flags ...string) (inside *shell, end func() string) {
+	args := append([]string{credfresh(s.tb), subcommand, "it", "--config", s.path("config.toml")}, flags...)
 	if subcommand == "exec" {
 		run := s.start(append(args, "--", "sh", "-c", `env >program.env; echo started; until [ -e finished ]; do sleep 0.1; done`)...)
 		run.await("started")

@@ -103,7 +103,7 @@ func startGit(ctx context.Context, host *Host, creds []*credential.Credential) e
 	var config string
 	places := slices.Sorted(maps.Keys(served))
 	for _, place := range places {
-		helper := "!" + words.Quote(filepath.ToSlash(executable)) + " " + gitCallbackCommand + " " + words.Quote(file) + " " + words.Quote(place)
+		helper := "!exec " + words.Quote(filepath.ToSlash(executable)) + " " + gitCallbackCommand + " " + words.Quote(file) + " " + words.Quote(place)
 		config += useHelper(place, helper)
 		if !isWholeHost(place) {
 			config += useHelper(place+".git", helper)
@@ -150,8 +150,10 @@ func gitQuote(text string) string {
 func urlsWithHeaders(ctx context.Context, host *Host, ours string) (urls []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
+	env := slices.Clone(host.Env)
+	env.Unset("GIT_CONFIG") // with it, this one command would read no other file
 	cmd := exec.CommandContext(ctx, "git", "config", "--null", "--name-only", "--get-regexp", `^http\..+\.extraheader$`)
-	cmd.Env = append(slices.DeleteFunc(slices.Clone(host.Env), func(entry string) bool { return strings.HasPrefix(entry, "GIT_CONFIG=") }), "LC_ALL=C")
+	cmd.Env = env
 	names, _ := cmd.Output()
 	if code := cmd.ProcessState.ExitCode(); code != 0 && code != 1 { // 1 means that there are none
 		return nil, nil // the program may bring its own git, and a broken one will say so itself
