@@ -124,7 +124,7 @@ func TestCraneShowsTheAdviceWhenTheLoginHasEnded(t *testing.T) {
 	job.await("started")
 	issuer.revoke(true)
 	sh.write("ended", "")
-	assert.Regexp(t, `error getting credentials.*run "corp login"`, job.finish(77))
+	assert.Regexp(t, `error getting credentials.*run "credfresh login it`, job.finish(77))
 }
 
 func TestRegistryClientsPushWithAPasswordFromECR(t *testing.T) {

@@ -120,7 +120,7 @@ func TestGitGetsANewTokenAfterARefusalAndAdviceWhenTheLoginEnds(t *testing.T) {
 			}
 			out := job.finish(77)
 			assert.Contains(t, out, "refused\n")
-			assert.Contains(t, out, `run "corp login"`)
+			assert.Contains(t, out, `run "credfresh login it`)
 			assert.Equal(t, "3", h.commits())
 		})
 	}

@@ -139,7 +139,7 @@ func TestCurlGetsTheAdviceThroughTheProxyWhenTheLoginEnds(t *testing.T) {
 	job.await("served")
 	issuer.revoke(true)
 	assert.Contains(t, job.finish(77), "401")
-	assert.Contains(t, sh.read("body"), `credfresh: run "corp login"`)
+	assert.Contains(t, sh.read("body"), `credfresh: run "credfresh login it`)
 }
 
 func TestCurlsRequestsReachMinIOSignedThroughARevocation(t *testing.T) {
