@@ -103,6 +103,11 @@ func TestOnlyALoginThatSucceedsReplacesTheOldOne(t *testing.T) {
 	assert.Contains(t, p.whoami(), "person-1")
 	p.logInInBrowser("allow", "person-2", 0)
 	assert.Contains(t, p.whoami(), "person-2")
+
+	// A scope that is added to the file needs a new login.
+	p.run("sh", "-c", `sed "s/'openid'/&, 'email'/" config.toml > wider.toml`)
+	assert.Regexp(t, `(?s)credfresh login api.*lacks one of the scopes`, p.start(credfresh(t), "token", "api", "--config", "wider.toml").finish(77))
+	assert.Contains(t, p.whoami(), "person-2")
 	assert.Contains(t, p.run(credfresh(t), "logout", "api"), "the issuer has revoked the login")
 }
 

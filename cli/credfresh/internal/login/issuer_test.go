@@ -54,7 +54,7 @@ func newScripted(t *testing.T, replies map[string][]string) *scripted {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	s.OAuth = &OAuth{Name: "api", Config: oauth.Config{Issuer: server.URL, ClientID: rand.Text(), Scopes: []string{"read"}}}
-	require.NoError(t, oauth.SaveLogin(t.Context(), s.stored().Store, s.stored().Key, "old"))
+	require.NoError(t, oauth.SaveLogin(t.Context(), s.stored().store, s.stored().key, "old"))
 	return s
 }
 
@@ -91,15 +91,15 @@ func (s *scripted) sent(path string) []*http.Request {
 	return s.requests[path]
 }
 
-func (s *scripted) stored() Stored {
-	stored, err := Locate(s.Name, s.Config)
+func (s *scripted) stored() place {
+	stored, err := locate(s.Name, s.Config)
 	require.NoError(s.t, err)
 	return stored
 }
 
 // takeLogin deletes the login and returns its refresh token.
 func (s *scripted) takeLogin() string {
-	token, err := oauth.DeleteLogin(s.t.Context(), s.stored().Store, s.stored().Key)
+	token, err := oauth.DeleteLogin(s.t.Context(), s.stored().store, s.stored().key)
 	require.NoError(s.t, err)
 	return token
 }

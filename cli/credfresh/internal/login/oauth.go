@@ -23,7 +23,7 @@ import (
 // maxQuote is how many bytes of an issuer's text are repeated.
 const maxQuote = 300
 
-// OAuth is a login at an OAuth 2 issuer, which is kept for [oauth.StoredLogin].
+// OAuth is a login at an OAuth 2 issuer, which is kept for [Source].
 type OAuth struct {
 	Name         string
 	Config       oauth.Config
@@ -36,13 +36,13 @@ type attempt struct {
 	*OAuth
 	Options
 	client *client
-	stored Stored
+	stored place
 	config *oauth2.Config
 }
 
 // LogIn asks the person anew. It replaces the stored login only if all goes well.
 func (l *OAuth) LogIn(ctx context.Context, o Options) error {
-	stored, err := Locate(l.Name, l.Config)
+	stored, err := locate(l.Name, l.Config)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (a *attempt) save(ctx context.Context, token *oauth2.Token) error {
 	case a.Config.IDToken && idToken == "":
 		return tokensource.Permanent(errors.New("the issuer gave no ID token, which id_token asks for"))
 	}
-	if err := oauth.SaveLogin(ctx, a.stored.Store, a.stored.Key, token.RefreshToken); err != nil {
+	if err := oauth.SaveLogin(ctx, a.stored.store, a.stored.key, token.RefreshToken); err != nil {
 		return tokensource.Permanent(fmt.Errorf("cannot save the login: %w", err))
 	}
 
@@ -110,11 +110,11 @@ func unfinished(format string, args ...any) error {
 
 // LogOut deletes the login, even if the issuer is out of reach, and then revokes it.
 func (l *OAuth) LogOut(ctx context.Context, o Options) error {
-	stored, err := Locate(l.Name, l.Config)
+	stored, err := locate(l.Name, l.Config)
 	if err != nil {
 		return err
 	}
-	refreshToken, err := oauth.DeleteLogin(ctx, stored.Store, stored.Key)
+	refreshToken, err := oauth.DeleteLogin(ctx, stored.store, stored.key)
 	if err != nil {
 		return tokensource.Permanent(fmt.Errorf("cannot delete the login: %w", err))
 	}

@@ -148,8 +148,7 @@ func openOAuth(_ context.Context, r *Request) (*credential.Credential, error) {
 		}
 		switch grantOf(r.Settings) {
 		case personalLogin:
-			stored, err := login.Locate(r.Name, config)
-			return oauth.StoredLogin(config, stored.Store, stored.Key), err
+			return login.Source(r.Name, config)
 		case jwtBearer:
 			return oauth.JWTBearer(config, client.assertion), nil
 		case tokenExchange:
