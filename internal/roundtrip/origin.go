@@ -15,7 +15,7 @@ import (
 func AtFirstOrigin(req *http.Request) bool {
 	for req.Response != nil {
 		before := req.Response.Request
-		if before == nil || !sameOrigin(before.URL, req.URL) {
+		if before == nil || !SameOrigin(before.URL, req.URL) {
 			return false
 		}
 		req = before
@@ -23,7 +23,8 @@ func AtFirstOrigin(req *http.Request) bool {
 	return true
 }
 
-func sameOrigin(a, b *url.URL) bool {
+// SameOrigin reports whether two URLs have one scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }
 

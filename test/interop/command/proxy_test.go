@@ -38,6 +38,7 @@ func newGuardedAPI(t *testing.T, issuer *tokenIssuer) (*guardedAPI, *shell) {
 	api, mux := &guardedAPI{}, http.NewServeMux()
 	mux.HandleFunc("/v1/metrics", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "scrapes", api.scrapes.Add(1)) })
 	mux.Handle("/v1/echo", websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }))
+	mux.HandleFunc("PUT /v1/upload", func(_ http.ResponseWriter, req *http.Request) { _, _ = io.Copy(io.Discard, req.Body) })
 	mux.HandleFunc("POST /v1/events", func(_ http.ResponseWriter, req *http.Request) {
 		api.mu.Lock()
 		defer api.mu.Unlock()
@@ -170,5 +171,21 @@ func TestCurlsRequestsReachMinIOSignedThroughARevocation(t *testing.T) {
 	put(`-T large "$BUCKET/streamed"`, "streamed", large)
 	assert.Contains(t, curl(`"$BUCKET?list-type=2&prefix=str"`), "<Key>streamed</Key>")
 	assert.True(t, curl(`"$BUCKET/streamed"`) == large, "the download differs from the file")
+	end()
+}
+
+func TestCurlSeesTheRefusalOfALargeUploadOnceAndThenSucceeds(t *testing.T) {
+	t.Parallel()
+	issuer := newTokenIssuer(t, time.Hour)
+	api, sh := newGuardedAPI(t, issuer)
+	sh.write("config.toml", fmt.Sprintf("[credentials.it]\n%sproxy = { upstream = '%s/v1', url_env = 'API_URL', token_env = 'API_TOKEN' }\n", issuer.settings, api.URL))
+	sh.write("large", strings.Repeat("x", 30<<20))
+	inside, end := sh.under("exec")
+	for _, expect := range []string{"Expect: 100-continue", "Expect:"} {
+		upload := `curl -sS -o /dev/null -w %{http_code} -H '` + expect + `' --oauth2-bearer "$API_TOKEN" -T large "$API_URL/upload"`
+		issuer.revoke(false)
+		assert.Equal(t, "401", inside.script(upload), expect)
+		assert.Equal(t, "200", inside.script(upload), expect)
+	}
 	end()
 }

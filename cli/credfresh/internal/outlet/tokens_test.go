@@ -109,7 +109,7 @@ func start(t *testing.T, name string, spec *credential.Spec, token string) (*out
 
 func TestNoTokenChangesTheMeaningOfAHeader(t *testing.T) {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		w.Header()["Got"] = append(req.Header["Authorization"], req.Header["X-Key"]...)
+		w.Header()["Got"] = slices.Concat(req.Header["Authorization"], req.Header["X-Key"])
 	}))
 	defer api.Close()
 	for _, token := range slices.Concat(awkwardTokens, breakingTokens) {

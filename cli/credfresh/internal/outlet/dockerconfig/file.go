@@ -43,7 +43,7 @@ func read(path string) (*file, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read your registry logins: %w", err)
 	}
-	f, ok := parse(content)
+	f, ok := parse([]byte(input.Text(content)))
 	if !ok {
 		return nil, fmt.Errorf("mend or remove %s, which is not JSON in Docker's form", path)
 	}

@@ -1,10 +1,11 @@
 package proxy
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/credfresh/credfresh/internal/roundtrip"
 )
 
 // isWithin reports whether u's path is base's or below it, in any server's reading.
@@ -57,11 +58,8 @@ func (h *handler) forProgram(link string, asked *url.URL, ownHost string) string
 	if err != nil {
 		return link
 	}
-	port := func(u *url.URL) string {
-		return cmp.Or(u.Port(), map[string]string{"https": "443", "http": "80"}[u.Scheme])
-	}
 	switch {
-	case target.Scheme != h.Upstream.Scheme || !strings.EqualFold(target.Hostname(), h.Upstream.Hostname()) || port(target) != port(h.Upstream):
+	case !roundtrip.SameOrigin(target, h.Upstream):
 		if strings.HasPrefix(link, "//") {
 			return target.String() // or it would take the proxy's scheme
 		}
