@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/internal/sealed"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -113,7 +113,7 @@ func (p *azPin) token(ctx context.Context, opts AzureOptions) (tokensource.Token
 
 	first := p.get()
 	token, err := p.fetch(ctx, opts.program(first), opts.identify)
-	if err != nil && first != nil && unknownSubscription.MatchString(err.Error()) {
+	if err != nil && first != nil && unknownSubscription().MatchString(err.Error()) {
 		// It was there before, so the login that had it has ended.
 		return token, &tokensource.ExpiredTokenError{
 			Err:  fmt.Errorf("az is no longer logged in to subscription %s", first.subscription),
@@ -124,15 +124,15 @@ func (p *azPin) token(ctx context.Context, opts AzureOptions) (tokensource.Token
 }
 
 var (
-	guid       = regexp.MustCompile(`(?i)^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$`)
-	tenantName = regexp.MustCompile(`^[\w.-]*$`)
+	guid       = pattern.Lazy(`(?i)^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$`)
+	tenantName = pattern.Lazy(`^[\w.-]*$`)
 )
 
 func (o AzureOptions) check() error {
-	if !tenantName.MatchString(o.Tenant) { // it goes into a hint that people paste into a shell
+	if !tenantName().MatchString(o.Tenant) { // it goes into a hint that people paste into a shell
 		return tokensource.Permanent(fmt.Errorf("the tenant %q is neither an ID nor a domain name", o.Tenant))
 	}
-	if o.Tenant != "" && o.Subscription != "" && !guid.MatchString(o.Tenant) {
+	if o.Tenant != "" && o.Subscription != "" && !guid().MatchString(o.Tenant) {
 		return tokensource.Permanent(errors.New("with a subscription, give the tenant's ID rather than its name, or leave it out"))
 	}
 	return cmp.Or(checkScope(o.Scope), checkValues(o.Scope, o.Tenant, o.Subscription))
@@ -146,10 +146,10 @@ func checkScope(scope string) error {
 }
 
 // bareResource matches an application's ID, or a URI with no permission in its path.
-var bareResource = regexp.MustCompile(`^(?:[\da-fA-F-]{36}|\w+://[^/]+/?)$`)
+var bareResource = pattern.Lazy(`^(?:[\da-fA-F-]{36}|\w+://[^/]+/?)$`)
 
 func fullScope(scope string) string {
-	if bareResource.MatchString(scope) {
+	if bareResource().MatchString(scope) {
 		return scope + "/.default"
 	}
 	return scope

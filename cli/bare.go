@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // distinctive is the length from which a token can be told from the notices
@@ -13,25 +13,25 @@ const distinctive = 20
 
 var (
 	// What a header can carry, less a prompt, which ends in a colon.
-	loneShape = regexp.MustCompile(`^[!-~]*[!-9;-~]$`)
+	loneShape = pattern.Lazy(`^[!-~]*[!-9;-~]$`)
 	// Among notices: RFC 6750's alphabet, and the separators that some issuers add to it.
-	tokenShape = regexp.MustCompile(`^[\w.~+/:|!*$@%-]*[\w~+/*$-]\.*=*$`)
+	tokenShape = pattern.Lazy(`^[\w.~+/:|!*$@%-]*[\w~+/*$-]\.*=*$`)
 
-	scheme    = regexp.MustCompile(`(?i)^Bearer +`)
-	shortWord = regexp.MustCompile(`(?i)^(?:[a-z]{1,15}[.!?]*|\d{1,7}%?)$`)
+	scheme    = pattern.Lazy(`(?i)^Bearer +`)
+	shortWord = pattern.Lazy(`(?i)^(?:[a-z]{1,15}[.!?]*|\d{1,7}%?)$`)
 	// An error's number, a rule, an assignment, or the "{}" that stands for an object.
-	notToken = regexp.MustCompile(`(?i)^(?:AADSTS\d+|[^a-z\d]+|\w*(?:token|secret|key|password)=[^=&;][^&;]*)$|\{\}`)
+	notToken = pattern.Lazy(`(?i)^(?:AADSTS\d+|[^a-z\d]+|\w*(?:token|secret|key|password)=[^=&;][^&;]*)$|\{\}`)
 	// What a script prints for a value that it lacks or hides.
-	placeholder = regexp.MustCompile(`^(?:\$?[\[({].*[\])}]|\$[A-Z_]+|%\w+%|(?:System|Microsoft)\.[A-Z][A-Za-z.]+(?:\[\])?|` +
+	placeholder = pattern.Lazy(`^(?:\$?[\[({].*[\])}]|\$[A-Z_]+|%\w+%|(?:System|Microsoft)\.[A-Z][A-Za-z.]+(?:\[\])?|` +
 		`(?i:n/a|x+|(?:your|insert|replace|change)[_-][a-z_-]+))$`)
 	// A URL is a credential only if it is signed, and is otherwise a page to visit.
-	signedURL = regexp.MustCompile(`(?i)[?&][\w-]*sig(?:nature)?=`)
+	signedURL = pattern.Lazy(`(?i)[?&][\w-]*sig(?:nature)?=`)
 
-	complaint = regexp.MustCompile(`(?i)error|invalid|expired|denied|unauthori|unauthent|unavailable|required|failed|failure|forbidden|logged|not.?found`)
-	errorLine = regexp.MustCompile(`(?i)^\W*(?:error|fatal|panic|traceback)\b|^-----BEGIN|^<|^\W*(?:\w+ ){0,2}(?:failed|denied)\b`)
+	complaint = pattern.Lazy(`(?i)error|invalid|expired|denied|unauthori|unauthent|unavailable|required|failed|failure|forbidden|logged|not.?found`)
+	errorLine = pattern.Lazy(`(?i)^\W*(?:error|fatal|panic|traceback)\b|^-----BEGIN|^<|^\W*(?:\w+ ){0,2}(?:failed|denied)\b`)
 
 	// What a notice puts on a line of its own: a path or a request's ID.
-	reference = regexp.MustCompile(`(?i)^(?:[~.]*/[\w./-]*/[\w.-]*|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$`)
+	reference = pattern.Lazy(`(?i)^(?:[~.]*/[\w./-]*/[\w.-]*|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$`)
 )
 
 // bareToken returns the token that stands on a line of its own in stdout,
@@ -43,14 +43,14 @@ func bareToken(stdout string) (string, error) {
 	}
 	var found string
 	for _, line := range printed {
-		if errorLine.MatchString(line) {
+		if errorLine().MatchString(line) {
 			return "", errComplaint
 		}
-		word := scheme.ReplaceAllString(input.Trim(line), "")
+		word := scheme().ReplaceAllString(input.Trim(line), "")
 		switch lone := len(printed) == 1; {
-		case lone && shortWord.MatchString(word):
+		case lone && shortWord().MatchString(word):
 			return "", errShortWord
-		case lone && placeholder.MatchString(word) && !notToken.MatchString(word):
+		case lone && placeholder().MatchString(word) && !notToken().MatchString(word):
 			return "", errPlaceholder
 		case !couldBeToken(word):
 		case !lone && !standsOut(word):
@@ -68,16 +68,16 @@ func bareToken(stdout string) (string, error) {
 
 func couldBeToken(word string) bool {
 	switch {
-	case !loneShape.MatchString(word), notToken.MatchString(word), placeholder.MatchString(word):
+	case !loneShape().MatchString(word), notToken().MatchString(word), placeholder().MatchString(word):
 		return false
 	case strings.Contains(word, "://"):
-		return signedURL.MatchString(word)
+		return signedURL().MatchString(word)
 	default:
-		return len(word) >= 64 || !complaint.MatchString(word)
+		return len(word) >= 64 || !complaint().MatchString(word)
 	}
 }
 
 // standsOut reports whether word can be told from the notices around it.
 func standsOut(word string) bool {
-	return len(word) >= distinctive && (tokenShape.MatchString(word) && !reference.MatchString(word) || signedURL.MatchString(word))
+	return len(word) >= distinctive && (tokenShape().MatchString(word) && !reference().MatchString(word) || signedURL().MatchString(word))
 }

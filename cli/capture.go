@@ -2,10 +2,10 @@ package cli
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 
 	"github.com/credfresh/credfresh/internal/input"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // cappedWriter keeps up to maxStdout bytes, and calls overflow if more come.
@@ -49,7 +49,7 @@ func (w *tailWriter) text() string {
 }
 
 // escapes matches a terminal's colour, cursor, title and character set codes.
-var escapes = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[()][0-B])`)
+var escapes = pattern.Lazy(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[()][0-B])`)
 
 // plainText returns what a command printed without its byte-order mark and
 // escape codes.
@@ -58,7 +58,7 @@ func plainText(printed []byte) string {
 	if !strings.Contains(text, "\x1b") {
 		return text
 	}
-	return escapes.ReplaceAllString(text, "")
+	return escapes().ReplaceAllString(text, "")
 }
 
 // lines returns the lines of text that are not blank, trimmed.

@@ -29,16 +29,16 @@ var entraClasses = map[aadsts.Meaning]class{
 
 var (
 	aadstsNumber = says(`AADSTS\d{1,9}\b`)
-	entraWords   = says(aadstsNumber.String() + `|\bStatus_\w`) // the second is from Windows' broker
+	entraWords   = says(`AADSTS\d{1,9}\b|\bStatus_\w`) // the second is from Windows' broker
 )
 
 // diagnose reads standard error, and then standard output, where some commands
 // report failure. stdoutComplains says that there is reason to think this one
 // does, rather than being the wrong command, so that everyday words count.
 func diagnose(out output, stdoutComplains bool) diagnosis {
-	stderr := stockAdvice.ReplaceAllString(out.stderr, "")
+	stderr := stockAdvice().ReplaceAllString(out.stderr, "")
 	stdout := strings.Join(lines(out.stdout[:min(len(out.stdout), keptStderr)]), "\n")
-	stdout = stockAdvice.ReplaceAllString(stdout, "")
+	stdout = stockAdvice().ReplaceAllString(stdout, "")
 
 	found, at := search(stderr, symptoms)
 	if !found.placed() {
@@ -51,13 +51,13 @@ func diagnose(out output, stdoutComplains bool) diagnosis {
 		found, _ = search(stdout, likelySymptoms)
 	}
 
-	if number := aadstsNumber.FindStringIndex(stderr); number != nil {
+	if number := aadstsNumber().FindStringIndex(stderr); number != nil {
 		at = number
 	}
 	if at != nil {
 		found.quote = lineAround(stderr, at[0])
 	} else { // of stdout, only an error's number may be quoted
-		found.quote = strings.TrimSpace(aadstsNumber.FindString(stdout) + " " + redact.Tail(out.stderr, maxQuote))
+		found.quote = strings.TrimSpace(aadstsNumber().FindString(stdout) + " " + redact.Tail(out.stderr, maxQuote))
 	}
 	if found.quote != "" {
 		found.quote = ": " + found.quote
@@ -70,10 +70,10 @@ func diagnose(out output, stdoutComplains bool) diagnosis {
 func search(text string, candidates []symptom) (found diagnosis, at []int) {
 	if found.entra = aadsts.Diagnose(text); found.placed() {
 		found.class = entraClasses[found.entra.Meaning]
-		return found, entraWords.FindStringIndex(text)
+		return found, entraWords().FindStringIndex(text)
 	}
 	for _, s := range candidates {
-		if at = s.pattern.FindStringIndex(text); at != nil {
+		if at = s.pattern().FindStringIndex(text); at != nil {
 			return diagnosis{symptom: s}, at
 		}
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -73,14 +74,16 @@ func FuzzWhyNotRunnable(f *testing.F) {
 func TestEverySymptomHasASample(t *testing.T) {
 	files, err := filepath.Glob("testdata/failures/*/*.txt")
 	require.NoError(t, err)
-	shown := map[symptom]bool{}
+	shown := map[*regexp.Regexp]bool{}
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
-		shown[diagnose(output{stderr: maskStderr(string(content), "", nil)}, true).symptom] = true
+		if found := diagnose(output{stderr: maskStderr(string(content), "", nil)}, true); found.pattern != nil {
+			shown[found.pattern()] = true
+		}
 	}
 	for _, s := range slices.Concat(symptoms, likelySymptoms) {
-		assert.True(t, shown[s], "%v", s.pattern)
+		assert.True(t, shown[s.pattern()], "%v", s.pattern())
 	}
 }
 

@@ -24,7 +24,7 @@ var (
 func (p Program) loginHint(known, stderr string) string {
 	hint := cmp.Or(p.Hint, known, toolHints[p.tool()])
 	if hint == "" {
-		for _, match := range [][]string{quotedLogin.FindStringSubmatch(stderr), knownLogin.FindStringSubmatch(stderr)} {
+		for _, match := range [][]string{quotedLogin().FindStringSubmatch(stderr), knownLogin().FindStringSubmatch(stderr)} {
 			if match != nil {
 				hint = cmp.Or(hint, fmt.Sprintf("run %q", match[1]))
 			}
@@ -33,7 +33,7 @@ func (p Program) loginHint(known, stderr string) string {
 	if advised := aadsts.AzdLogin(stderr); advised != "" && hint == hintAzd {
 		return fmt.Sprintf("run %q", advised)
 	}
-	if tenant := tenantFlag.FindString(hint); strings.Replace(hint, tenant, "", 1) == hintAz {
+	if tenant := tenantFlag().FindString(hint); strings.Replace(hint, tenant, "", 1) == hintAz {
 		return fmt.Sprintf("run %q", azLogin(stderr, tenant))
 	}
 	return cmp.Or(hint, "log in again")
@@ -44,10 +44,10 @@ func (p Program) loginHint(known, stderr string) string {
 // for that scope would lack it again.
 func azLogin(stderr, tenant string) string {
 	flags := strings.TrimPrefix(aadsts.AzLogin(stderr), "az login")
-	if wholeLoginOver.MatchString(stderr) {
-		flags = resourceManagerScope.ReplaceAllString(flags, "")
+	if wholeLoginOver().MatchString(stderr) {
+		flags = resourceManagerScope().ReplaceAllString(flags, "")
 	}
-	if !tenantFlag.MatchString(flags) {
+	if !tenantFlag().MatchString(flags) {
 		flags = tenant + flags
 	}
 	return "az login" + flags

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/credfresh/credfresh/internal/jwt"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -94,13 +94,13 @@ func (d document) isError() bool {
 }
 
 // plainCode matches a few words such as invalid_client, which cannot be a secret.
-var plainCode = regexp.MustCompile(`^"((?:[A-Z]?[a-z]{2,15}[_.-]?){1,6})"$`)
+var plainCode = pattern.Lazy(`^"((?:[A-Z]?[a-z]{2,15}[_.-]?){1,6})"$`)
 
 // errorCode returns the code in d's error, ready to follow errErrorObject, if it has one.
 func (d document) errorCode() replyError {
 	var nested struct{ Code json.RawMessage }
 	_ = json.Unmarshal(d.Error, &nested) // most are strings
-	if code := plainCode.FindStringSubmatch(cmp.Or(string(nested.Code), string(d.Error))); code != nil {
+	if code := plainCode().FindStringSubmatch(cmp.Or(string(nested.Code), string(d.Error))); code != nil {
 		return replyError(" (" + code[1] + ")")
 	}
 	return ""
@@ -110,14 +110,14 @@ func (d document) errorCode() replyError {
 // type replyError.
 func readReply(out output) (reply, error) {
 	r, err := findReply(out)
-	if secureString.MatchString(r.token.Value) || err != nil && secureString.MatchString(out.stdout) {
+	if secureString().MatchString(r.token.Value) || err != nil && secureString().MatchString(out.stdout) {
 		return reply{}, errSecureString
 	}
 	return r, err
 }
 
 // secureString is how PowerShell prints a token that it hides, as text and as JSON.
-var secureString = regexp.MustCompile(`System\.Security\.SecureString|"Token"\s*:\s*\{\s*"Length"`)
+var secureString = pattern.Lazy(`System\.Security\.SecureString|"Token"\s*:\s*\{\s*"Length"`)
 
 func findReply(out output) (reply, error) {
 	objects, prose, err := splitObjects(out.stdout)
@@ -129,7 +129,7 @@ func findReply(out output) (reply, error) {
 		return reply{token: tokensource.Token[string]{Value: value}}, err
 	}
 	doc, err := findDocument(objects)
-	if errors.Is(err, errNoToken) && !tokenField.MatchString(out.stdout) {
+	if errors.Is(err, errNoToken) && !tokenField().MatchString(out.stdout) {
 		// The JSON may be a log line beside a bare token.
 		if value, err := bareToken(prose); err == nil {
 			return reply{token: tokensource.Token[string]{Value: value}}, nil
@@ -156,17 +156,17 @@ func findReply(out output) (reply, error) {
 
 var (
 	// objectStart is how a JSON object begins and a {placeholder} does not.
-	objectStart = regexp.MustCompile(`\{\s*(?:["}]|$)`)
+	objectStart = pattern.Lazy(`\{\s*(?:["}]|$)`)
 
 	// tokenField shows that an object is a reply and not a log line.
-	tokenField = regexp.MustCompile(`(?i)token"\s*:`)
+	tokenField = pattern.Lazy(`(?i)token"\s*:`)
 )
 
 // splitObjects returns the outermost JSON objects in stdout, and the rest of
 // it with "{}" in place of each.
 func splitObjects(stdout string) (objects []json.RawMessage, prose string, err error) {
 	var between []string
-	for at := objectStart.FindStringIndex(stdout); at != nil; at = objectStart.FindStringIndex(stdout) {
+	for at := objectStart().FindStringIndex(stdout); at != nil; at = objectStart().FindStringIndex(stdout) {
 		var object json.RawMessage
 		if json.NewDecoder(strings.NewReader(stdout[at[0]:])).Decode(&object) != nil {
 			return nil, "", errBrokenJSON

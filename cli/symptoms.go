@@ -1,6 +1,10 @@
 package cli
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/credfresh/credfresh/internal/pattern"
+)
 
 // A class says what a failure means for the job.
 type class int
@@ -16,12 +20,12 @@ const (
 
 // A symptom is something that a failing tool says.
 type symptom struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	class   class
 	hint    string // for a login that has ended, if the words show what to do
 }
 
-var says = regexp.MustCompile
+var says = pattern.Lazy
 
 // symptoms are tried in order, on every command, since scripts and plugins
 // pass on the words of the tools that they call. What is sure comes before

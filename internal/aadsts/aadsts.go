@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 
@@ -42,11 +43,11 @@ type Diagnosis struct {
 }
 
 var (
-	numberPattern = regexp.MustCompile(`AADSTS(\d{1,9})\b`)
+	numberPattern = pattern.Lazy(`AADSTS(\d{1,9})\b`)
 	// Entra gives one number to every fault of a certificate.
-	keyExpired = regexp.MustCompile(`(?i)key used is expired|certificate[^.]* (?:is|has) expired`)
+	keyExpired = pattern.Lazy(`(?i)key used is expired|certificate[^.]* (?:is|has) expired`)
 	// Windows' account broker answers in Entra's place, with a status and no number.
-	brokerNeedsLogin = regexp.MustCompile(`\bStatus_(?:AccountUnusable|AccountNotFound|InteractionRequired|UserSwitch)\b`)
+	brokerNeedsLogin = pattern.Lazy(`\bStatus_(?:AccountUnusable|AccountNotFound|InteractionRequired|UserSwitch)\b`)
 )
 
 // Diagnose reads the first AADSTS number in text, which is an error's
@@ -55,16 +56,16 @@ var (
 func Diagnose(text string) Diagnosis {
 	number := In(text)
 	if number == badCredentials {
-		rest := text[numberPattern.FindStringIndex(text)[1]:]
+		rest := text[numberPattern().FindStringIndex(text)[1]:]
 		if cause := In(rest); byNumber[cause].meaning != Unknown {
 			number = cause
 		}
 	}
 	row := byNumber[number]
 	switch {
-	case number == badCertificate && keyExpired.MatchString(text):
+	case number == badCertificate && keyExpired().MatchString(text):
 		return Diagnosis{number, CertificateEnded, "register a new certificate for the application"}
-	case row.meaning == Unknown && brokerNeedsLogin.MatchString(text):
+	case row.meaning == Unknown && brokerNeedsLogin().MatchString(text):
 		return Diagnosis{Number: number, Meaning: LoginEnded}
 	default:
 		return Diagnosis{number, row.meaning, row.advice}
@@ -95,7 +96,7 @@ func (d Diagnosis) Mark(err error, logIn string) error {
 
 // In returns the first number in text, or 0.
 func In(text string) int {
-	match := numberPattern.FindStringSubmatch(text)
+	match := numberPattern().FindStringSubmatch(text)
 	if match == nil {
 		return 0
 	}
@@ -108,8 +109,8 @@ const longestCommand = 1000
 // A person pastes the command into a shell, so a value may hold nothing that a
 // shell reads. A full stop after it ends the sentence.
 var (
-	azLogin  = regexp.MustCompile(`\baz login(?: +--(?:tenant|scope|claims-challenge)` + flagValue + `){0,3}`)
-	azdLogin = regexp.MustCompile(`\bazd auth login(?: +--(?:tenant-id|scope)` + flagValue + `){0,3}`)
+	azLogin  = pattern.Lazy(`\baz login(?: +--(?:tenant|scope|claims-challenge)` + flagValue + `){0,3}`)
+	azdLogin = pattern.Lazy(`\bazd auth login(?: +--(?:tenant-id|scope)` + flagValue + `){0,3}`)
 )
 
 const flagValue = ` +["']?\w(?:[\w.:/+=-]*[\w/+=-])?["']?`
@@ -117,10 +118,10 @@ const flagValue = ` +["']?\w(?:[\w.:/+=-]*[\w/+=-])?["']?`
 // AzLogin returns the fullest "az login" command that text advises, or "". It
 // keeps the tenant, scope and claims, without which the new login would be
 // refused as the old one was.
-func AzLogin(text string) string { return fullestLogin(azLogin, text) }
+func AzLogin(text string) string { return fullestLogin(azLogin(), text) }
 
 // AzdLogin is [AzLogin] for "azd auth login".
-func AzdLogin(text string) string { return fullestLogin(azdLogin, text) }
+func AzdLogin(text string) string { return fullestLogin(azdLogin(), text) }
 
 func fullestLogin(login *regexp.Regexp, text string) string {
 	var fullest string

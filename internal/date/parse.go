@@ -3,10 +3,11 @@ package date
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // longestText is far more than any date needs.
@@ -22,16 +23,16 @@ var (
 var (
 	// written splits a date into its day, clock, AM or PM, name of a zone, hours
 	// and minutes of offset, and the year if that comes last, as date(1) has it.
-	written = regexp.MustCompile(`^(.+?)(?:T ?|,? )(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?([AP]M))?` +
+	written = pattern.Lazy(`^(.+?)(?:T ?|,? )(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?([AP]M))?` +
 		` ?([A-Z]{1,5})?(?:([+-]\d\d)(?::?(\d\d))?)?( \d{4})?$`)
 
 	// zoneComment is what Go, JavaScript and Java write after an offset.
-	zoneComment = regexp.MustCompile(`(:\d\d(?:[.,]\d+)? ?(?:Z|(?:GMT)?[+-]\d\d(?::?\d\d)?))(?: [A-Z(+-].*|\[.*\])$`)
+	zoneComment = pattern.Lazy(`(:\d\d(?:[.,]\d+)? ?(?:Z|(?:GMT)?[+-]\d\d(?::?\d\d)?))(?: [A-Z(+-].*|\[.*\])$`)
 
-	weekday = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? `)
-	yearMid = regexp.MustCompile(`^([A-Z]+ \d\d?) (\S+:\d\d) (\d{4}) `)     // git's and OpenSSL's, between clock and zone
-	compact = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`) // ISO 8601's basic format
-	dotNet  = regexp.MustCompile(`^\\?/DATE\((\d+)(?:[+-]\d{4})?\)\\?/$`)   // the offset is only a remark
+	weekday = pattern.Lazy(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? `)
+	yearMid = pattern.Lazy(`^([A-Z]+ \d\d?) (\S+:\d\d) (\d{4}) `)     // git's and OpenSSL's, between clock and zone
+	compact = pattern.Lazy(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`) // ISO 8601's basic format
+	dotNet  = pattern.Lazy(`^\\?/DATE\((\d+)(?:[+-]\d{4})?\)\\?/$`)   // the offset is only a remark
 
 	dayLayouts = []string{
 		"2006-1-2", "2006/1/2", "2.1.2006",
@@ -55,14 +56,14 @@ func Parse(text string) (Date, error) {
 		return Date{}, errNotADate
 	}
 	text = strings.ToUpper(strings.Join(strings.Fields(text), " "))
-	if n, err := strconv.ParseFloat(dotNet.ReplaceAllString(text, "$1"), 64); err == nil {
+	if n, err := strconv.ParseFloat(dotNet().ReplaceAllString(text, "$1"), 64); err == nil {
 		return sinceEpoch(n)
 	}
 
-	text = weekday.ReplaceAllString(text, "")
-	text = yearMid.ReplaceAllString(text, "$1 $3 $2 ")
-	text = compact.ReplaceAllString(text, "$1-$2-$3 $4:$5:$6")
-	m := written.FindStringSubmatch(zoneComment.ReplaceAllString(text, "$1"))
+	text = weekday().ReplaceAllString(text, "")
+	text = yearMid().ReplaceAllString(text, "$1 $3 $2 ")
+	text = compact().ReplaceAllString(text, "$1-$2-$3 $4:$5:$6")
+	m := written().FindStringSubmatch(zoneComment().ReplaceAllString(text, "$1"))
 	if m == nil {
 		return Date{}, errNotADate
 	}

@@ -6,12 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/credfresh/credfresh/internal/aadsts"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/internal/redact"
 )
 
@@ -72,8 +71,7 @@ func (r *Reply) Unusable(defect string) error {
 }
 
 // sentence matches a body that is a little plain text.
-// It takes milliseconds to compile, which a program should not pay at its start.
-var sentence = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[^<>{}=\n]{0,500}(?:\n[^<>{}]{0,1000})?$`) })
+var sentence = pattern.Lazy(`^\w[^<>{}=\n]{0,500}(?:\n[^<>{}]{0,1000})?$`)
 
 // codeAndReason reads an error of any shape. Either part may be empty.
 func (r *Reply) codeAndReason() (code, reason string) {

@@ -1,15 +1,16 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)^[\w-]*(?:secret|token|password|key)$`)
-	longWord   = regexp.MustCompile(`[\w~+/-]{8,}(?:\.[\w~+/-]+)*`)
-	entraCode  = regexp.MustCompile(`(?i)^AADSTS\d{1,9}$`)
+	secretName = pattern.Lazy(`(?i)^[\w-]*(?:secret|token|password|key)$`)
+	longWord   = pattern.Lazy(`[\w~+/-]{8,}(?:\.[\w~+/-]+)*`)
+	entraCode  = pattern.Lazy(`(?i)^AADSTS\d{1,9}$`)
 )
 
 // Stderr masks what a command wrote to standard error. A script that traces
@@ -33,14 +34,14 @@ func ParseError(err error, stdout string, limit int) error {
 func echoesOf(stdout string) func(text string) string {
 	secret := sync.OnceValue(func() map[string]bool {
 		words := map[string]bool{}
-		for _, word := range longWord.FindAllString(stdout, -1) {
+		for _, word := range longWord().FindAllString(stdout, -1) {
 			words[word] = len(word) >= 20 || strings.ContainsAny(word, "0123456789")
 		}
 		return words
 	})
 	return func(text string) string {
-		return longWord.ReplaceAllStringFunc(text, func(word string) string {
-			if secret()[word] && !entraCode.MatchString(word) {
+		return longWord().ReplaceAllStringFunc(text, func(word string) string {
+			if secret()[word] && !entraCode().MatchString(word) {
 				return Mask
 			}
 			return word
@@ -54,7 +55,7 @@ func secretsIn(envAndArgs []string) []string {
 	var secrets []string
 	for i, entry := range envAndArgs {
 		switch name, value, joined := strings.Cut(entry, "="); {
-		case !secretName.MatchString(name):
+		case !secretName().MatchString(name):
 		case joined:
 			secrets = append(secrets, value)
 		case strings.HasPrefix(name, "-") && i+1 < len(envAndArgs):

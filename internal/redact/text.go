@@ -7,9 +7,10 @@ package redact
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // Mask stands where a secret was.
@@ -20,21 +21,21 @@ const shortestSecret = 8
 
 var (
 	// A value that its label gives away, in JSON, a form, a header or XML.
-	labelled = regexp.MustCompile(`(?i)((?:(?:access|refresh|id|session|security|subject)[_-]?token|secret(?:[_-]?access)?(?:[_-]?key)?|password|assertion|signature|api[_-]?key|\bsig|["'?&]token)(?:=|\\?["']\s*:\s*\\?["'])|<(?:Token-\d+|SessionToken|SecretAccessKey)>)[^\s"'\\&<,;\[]+`)
+	labelled = pattern.Lazy(`(?i)((?:(?:access|refresh|id|session|security|subject)[_-]?token|secret(?:[_-]?access)?(?:[_-]?key)?|password|assertion|signature|api[_-]?key|\bsig|["'?&]token)(?:=|\\?["']\s*:\s*\\?["'])|<(?:Token-\d+|SessionToken|SecretAccessKey)>)[^\s"'\\&<,;\[]+`)
 	// The same after a bare colon, which in prose follows too many labels to take them all.
-	header = regexp.MustCompile(`(?i)(\b(?:client_secret|password|api[_-]?key|x-[\w-]*token): *)[^\s"'\[]{8,}`)
+	header = pattern.Lazy(`(?i)(\b(?:client_secret|password|api[_-]?key|x-[\w-]*token): *)[^\s"'\[]{8,}`)
 	// The password in a URL.
-	userinfo = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+@`)
+	userinfo = pattern.Lazy(`(://[^\s/:@]*:)[^\s/]+@`)
 	// A value that follows "Bearer" and is not a word or a challenge's parameter.
-	bearer = regexp.MustCompile(`(?i)(\bbearer\s+)[a-z._~+/-]*\d[\w.~+/=-]{6,}`)
+	bearer = pattern.Lazy(`(?i)(\bbearer\s+)[a-z._~+/-]*\d[\w.~+/=-]{6,}`)
 	// Tokens that announce themselves: JWTs, Google's, GitHub's and Kubernetes-on-AWS.
-	prefixed = regexp.MustCompile(`\b(?:eyJ|ya29\.|1//0|gh[opsur]_|github_pat_|k8s-aws-v1\.)[\w.+/=-]{8,}`)
+	prefixed = pattern.Lazy(`\b(?:eyJ|ya29\.|1//0|gh[opsur]_|github_pat_|k8s-aws-v1\.)[\w.+/=-]{8,}`)
 
 	// The claims in az's advice look like a token, but hold no secret, and the login needs them.
-	claimsFlag = regexp.MustCompile(`--claims-challenge +["']?eyJ[\w+/]+=*(?:[^\w.+/=-]|\.?$|\.\s)`)
+	claimsFlag = pattern.Lazy(`--claims-challenge +["']?eyJ[\w+/]+=*(?:[^\w.+/=-]|\.?$|\.\s)`)
 
-	word = regexp.MustCompile(`[\w.~+/=-]{20,}`)
-	guid = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	word = pattern.Lazy(`[\w.~+/=-]{20,}`)
+	guid = pattern.Lazy(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
 // Text masks the known secrets in s, as they are or as a URL has them, and whatever
@@ -43,7 +44,7 @@ func Text(s string, known ...string) string {
 	s = maskKnown(s, known)
 	var masked strings.Builder
 	from := 0
-	for _, kept := range claimsFlag.FindAllStringIndex(s, -1) {
+	for _, kept := range claimsFlag().FindAllStringIndex(s, -1) {
 		masked.WriteString(maskLikely(s[from:kept[0]]) + s[kept[0]:kept[1]])
 		from = kept[1]
 	}
@@ -52,13 +53,13 @@ func Text(s string, known ...string) string {
 
 // maskLikely masks what looks like a secret.
 func maskLikely(s string) string {
-	s = labelled.ReplaceAllString(s, "${1}"+Mask)
-	s = header.ReplaceAllString(s, "${1}"+Mask)
-	s = userinfo.ReplaceAllString(s, "${1}"+Mask+"@")
-	s = bearer.ReplaceAllString(s, "${1}"+Mask)
-	s = prefixed.ReplaceAllString(s, Mask)
-	return word.ReplaceAllStringFunc(s, func(w string) string {
-		if random(guid.ReplaceAllString(w, "")) {
+	s = labelled().ReplaceAllString(s, "${1}"+Mask)
+	s = header().ReplaceAllString(s, "${1}"+Mask)
+	s = userinfo().ReplaceAllString(s, "${1}"+Mask+"@")
+	s = bearer().ReplaceAllString(s, "${1}"+Mask)
+	s = prefixed().ReplaceAllString(s, Mask)
+	return word().ReplaceAllStringFunc(s, func(w string) string {
+		if random(guid().ReplaceAllString(w, "")) {
 			return Mask
 		}
 		return w

@@ -15,7 +15,7 @@ import (
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/azconfig"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // An Identity is a request for a token, as the flags or the file gave it.

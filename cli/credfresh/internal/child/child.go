@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // A Spec says what to run.

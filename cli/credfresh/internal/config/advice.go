@@ -3,8 +3,8 @@ package config
 import (
 	"runtime"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/words"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 var plainPath = pattern.Lazy(`^[\w./-]+$`)

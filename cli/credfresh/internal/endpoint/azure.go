@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/output"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

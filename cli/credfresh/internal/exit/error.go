@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

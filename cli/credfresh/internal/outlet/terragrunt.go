@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // maxTerragruntEntries bounds what the search for iam_role adds to the start.

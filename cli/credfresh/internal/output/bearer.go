@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // CallbackCommand is the subcommand with which a program gets a profile's keys

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // settings holds a section's by their keys in lower case.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // A Place is where a value was given: on a line of a file, or by a flag.

@@ -14,8 +14,8 @@ import (
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/profiles"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/internal/terminal"
 	"github.com/credfresh/credfresh/tokensource"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
+	"github.com/credfresh/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/github"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/credfresh/credfresh/aws"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/credfresh/credfresh/cli/credfresh/internal/pattern"
+	"github.com/credfresh/credfresh/internal/pattern"
 )
 
 // MaxLen is the longest line that Split takes, in bytes.

@@ -1,4 +1,4 @@
-// Package pattern compiles regular expressions at their first use, so that a run pays only for those that it needs.
+// Package pattern compiles regular expressions at their first use, so that a program pays only for those that it needs.
 package pattern
 
 import (
