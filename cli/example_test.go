@@ -8,7 +8,8 @@ import (
 )
 
 func ExampleAzure() {
-	renewer := tokensource.New(cli.Azure(cli.AzureOptions{Scope: "https://vault.azure.net/.default"}))
+	source := cli.Azure(cli.AzureOptions{Scope: "https://vault.azure.net/.default"})
+	renewer := tokensource.New(source)
 	client := &http.Client{Transport: &tokensource.Transport{Renewer: renewer}}
 	defer client.CloseIdleConnections()
 }

@@ -56,11 +56,11 @@ var mutants = []struct{ name, file, old, broken, test string }{
 	{"a fresh token ignores the wall clock", "internal/lifetime/instant.go", "return t.UnixNano() < i.wall", "return true", "NoClockKeepsADeadToken"},
 	{"a fresh token is never withdrawn", "tokensource/machine.go", " || m.phase(now) != phaseFresh", "", "NoClockKeepsADeadToken"},
 	{"a late success restores the grace", "tokensource/machine.go", " && refusalsSeen == m.refusals", "", "SuccessFromBeforeARefusal"},
-	{"a stream uses up the replay", "tokensource/call.go", "!now.Before(c.token.plan.Cutoff) && ctx.Err() == nil", "false", "StreamIsReplayed"},
+	{"a stream uses up the replay", "tokensource/call.go", "!now.Before((*c.token).plan.Cutoff) && ctx.Err() == nil", "false", "StreamIsReplayed"},
 	{"a lease is never extended", "tokensource/machine_fetch.go", "(token.Leased || prev.Leased) && plan", "false && plan", "LeaseIsExtended"},
 	{"a derived token outlives its parent", "tokensource/derive.go", "if from.ExpiryAssumed || ", "if true || ", "DerivedTokenDies"},
-	{"a Group has no limit", "tokensource/scheduler.go", "g.running < g.maxFetches && ", "", "FetchThatACallerWaitsFor"},
-	{"a Group never backs off as one", "tokensource/breaker.go", "case mostFailing || b.newFailures >= conclusiveFailures:", "case mostFailing && false:", "SmallGroupBacksOff"},
+	{"a Group has no limit", "tokensource/pacer.go", "if maxFetches > 0 {", "if false {", "FetchThatACallerWaitsFor"},
+	{"a Group never backs off as one", "tokensource/breaker.go", "return b.failedKeys > members/2 || b.newFailures >= conclusiveFailures", "return false", "SmallGroupBacksOff"},
 	{"an overdue fetch is not failing", "tokensource/machine_winddown.go", "m.failing() != nil || m.fetchOverdue(now)", "m.failing() != nil", "OverdueFetch"},
 }
 

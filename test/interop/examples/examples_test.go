@@ -46,6 +46,13 @@ func TestEachExampleRunsFromTheCommandThatItsPageGives(t *testing.T) {
 	commands := documented(t)
 	require.Contains(t, commands, "./examples/poller")
 
+	goSettings := []string{"GOWORK=off"} // for the example that builds the command
+	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
+		value, err := exec.CommandContext(t.Context(), goTool, "env", name).Output()
+		require.NoError(t, err)
+		goSettings = append(goSettings, name+"="+strings.TrimSpace(string(value)))
+	}
+
 	for _, command := range commands {
 		t.Run(command, func(t *testing.T) {
 			// "go run" would leave a server behind when it is killed, so this has it hand over the program.
@@ -58,7 +65,7 @@ func TestEachExampleRunsFromTheCommandThatItsPageGives(t *testing.T) {
 			require.NoError(t, err, "%s", out)
 
 			run := exec.CommandContext(t.Context(), program)
-			run.Env = interop.Env(t)
+			run.Dir, run.Env = root, interop.Env(t, goSettings...)
 			if addr, ok := servers[command]; ok {
 				interop.Start(t, run)
 				interop.WaitListening(t, addr)
