@@ -65,18 +65,31 @@ func readPayload(req *http.Request, service string) (payload, error) {
 		return p, nil
 	}
 
-	hash := sha256.New()
-	body, err := p.request.GetBody()
-	if err == nil {
-		_, err = io.Copy(hash, body)
-		roundtrip.Close(body)
-	}
-	if err != nil {
+	var err error
+	if p.hash, err = hashBody(p.request); err != nil {
 		roundtrip.Close(p.request.Body)
 		return p, fmt.Errorf("reading the request's body: %w", err)
 	}
-	p.hash = hex.EncodeToString(hash.Sum(nil))
 	return p, nil
+}
+
+// hashBody leaves req.Body at its start. A GetBody may only rewind the reader
+// behind it, as go-retryablehttp's does for a file, so it is called again at the end.
+func hashBody(req *http.Request) (string, error) {
+	body, err := req.GetBody()
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, body)
+	if roundtrip.Close(body); err != nil {
+		return "", err
+	}
+	if body, err = req.GetBody(); err != nil {
+		return "", err
+	}
+	roundtrip.Close(body)
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
 // buffer replaces the request with one whose body is in memory.

@@ -180,3 +180,24 @@ func TestAStreamToS3IsReplayedOnlyIfItWasNotRead(t *testing.T) {
 		})
 	}
 }
+
+// go-retryablehttp makes such a request of a file.
+func TestTransportSendsABodyWhoseGetBodyOnlyRewindsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := signing(t, "aoss", func(w http.ResponseWriter, req *http.Request) {
+			body, _ := io.ReadAll(req.Body)
+			assert.Equal(t, "a document", string(body))
+			assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256(body)), req.Header.Get("X-Amz-Content-Sha256"))
+		})
+		file := strings.NewReader("a document")
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, "https://search.test/", file)
+		require.NoError(t, err)
+		req.GetBody = func() (io.ReadCloser, error) {
+			_, err := file.Seek(0, io.SeekStart)
+			return io.NopCloser(file), err
+		}
+		resp, err := client.Do(req)
+		require.NoError(t, err)
+		assert.NoError(t, resp.Body.Close())
+	})
+}
