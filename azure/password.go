@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"reflect"
 	"regexp"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -13,13 +14,31 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// maySendPassword reports whether inner is, or may hold, a login by a person's password.
-func maySendPassword(inner azcore.TokenCredential) bool {
-	switch inner.(type) {
-	case *azidentity.UsernamePasswordCredential, *azidentity.ChainedTokenCredential: //nolint:staticcheck // programs still use it
+// maySendPassword reports whether inner is, or may hold, a login by a person's
+// password. The guard lets one fetch run at a time, so it is for no other login.
+func maySendPassword(inner reflect.Value) bool {
+	if !inner.IsValid() {
+		return false
+	}
+	switch inner.Type() {
+	case reflect.TypeFor[*azidentity.UsernamePasswordCredential](): //nolint:staticcheck // programs still use it
 		return true
-	case *azidentity.EnvironmentCredential, *azidentity.DefaultAzureCredential:
+	case reflect.TypeFor[*azidentity.EnvironmentCredential](), reflect.TypeFor[*azidentity.DefaultAzureCredential]():
 		return os.Getenv("AZURE_PASSWORD") != ""
+	case reflect.TypeFor[*azidentity.ChainedTokenCredential]():
+		return !inner.IsNil() && chainMaySendPassword(inner.Elem().FieldByName("sources")) // no method returns them
+	}
+	return false
+}
+
+func chainMaySendPassword(sources reflect.Value) bool {
+	if !sources.IsValid() || sources.Type() != reflect.TypeFor[[]azcore.TokenCredential]() {
+		return true // azidentity has changed, so there is no telling
+	}
+	for _, source := range sources.Seq2() {
+		if maySendPassword(source.Elem()) {
+			return true
+		}
 	}
 	return false
 }

@@ -1,11 +1,13 @@
 package azure_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -66,4 +68,32 @@ func TestWrapLocksNoAccountWithAStalePassword(t *testing.T) {
 			assert.Equal(t, 4, entra.refused)
 		})
 	}
+}
+
+// A slowCredential takes a second for each token.
+type slowCredential struct{}
+
+func (slowCredential) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	time.Sleep(time.Second)
+	return azcore.AccessToken{Token: "example", ExpiresOn: time.Now().Add(time.Hour)}, nil
+}
+
+func TestTheScopesOfAChainWithNoPasswordDoNotWaitForEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		chain, err := azidentity.NewChainedTokenCredential([]azcore.TokenCredential{slowCredential{}}, nil)
+		require.NoError(t, err)
+		cred := azure.Wrap(chain)
+		defer cred.Close()
+
+		var callers sync.WaitGroup
+		began := time.Now()
+		for i := range 10 {
+			callers.Go(func() {
+				_, err := cred.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: []string{fmt.Sprintf("api://%d/.default", i)}})
+				assert.NoError(t, err)
+			})
+		}
+		callers.Wait()
+		assert.LessOrEqual(t, time.Since(began), 2*time.Second, "the chain itself lets its first call go alone")
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -74,7 +75,7 @@ func Wrap(inner azcore.TokenCredential, options ...tokensource.Option) *Credenti
 		// A fetch that timed out under a person's hands would prompt them anew.
 		l.defaults = []tokensource.Option{tokensource.WithFetchTimeout(15 * time.Minute)}
 	}
-	if maySendPassword(inner) {
+	if maySendPassword(reflect.ValueOf(inner)) {
 		l.fetch = guardingPassword(l.fetch)
 	}
 	return newCredential(l, options)
