@@ -84,8 +84,9 @@ var busyWords = regexp.MustCompile(`(?i)` + strings.Join([]string{
 }, "|"))
 
 var (
-	// An address says nothing, and a person's session that is unavailable or has timed out is over.
-	notAboutIssuer = regexp.MustCompile(`(?i)\w+://\S+|\barn:\S+|(?:session|account|user|idle).?(?:unavailable|timeout)`)
+	// An address or a path says nothing, even that of a service named "rate-limiter".
+	// A person's session that is unavailable or has timed out is over.
+	notAboutIssuer = regexp.MustCompile(`(?i)\w+://\S+|\barn:\S+|[\w.+-]+@[\w.-]+|[\w.-]*(?:/[\w.-]+){2,}|(?:session|account|user|idle).?(?:unavailable|timeout)`)
 	// Asking again would keep the account locked, whatever else the reply advises.
 	lockedOut = regexp.MustCompile(`(?i)\b(?:locked|lock.?out)\b`)
 )

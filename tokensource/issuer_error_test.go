@@ -30,6 +30,26 @@ func TestIssuerErrorGoesByTheStructureOfTheReply(t *testing.T) {
 	assert.EqualError(t, tokensource.IssuerError(&http.Response{StatusCode: http.StatusForbidden}, nil), "the issuer answered 403 Forbidden")
 }
 
+func TestACodeAloneCanSayThatTheIssuerIsBusy(t *testing.T) {
+	for _, code := range []string{"temporarily_unavailable", "server_error", "internal_failure", "slow_down"} {
+		assert.False(t, tokensource.IsFatal(tokensource.IssuerStatusError(http.StatusBadRequest, nil, errors.New(code))), code)
+	}
+}
+
+func TestANameThatTheIssuerRepeatsDoesNotMakeItBusy(t *testing.T) {
+	for reason, permanent := range map[string]bool{
+		"Not found; Gaia id not found for email rate-limiter@acme.iam.gserviceaccount.com": true,
+		`no handler for route "kv/data/throttler". route entry not found.`:                 true,
+		"Permission denied on projects/-/serviceAccounts/throttler":                        true,
+		"rate limit exceeded for app@acme.iam.gserviceaccount.com":                         false,
+		`request path "kv/data/app": rate limit quota exceeded`:                            false,
+		"auth/too-many-requests":              false,
+		"read tcp 192.0.2.1:443: i/o timeout": false,
+	} {
+		assert.Equal(t, permanent, tokensource.IsFatal(tokensource.IssuerStatusError(http.StatusBadRequest, nil, errors.New(reason))), reason)
+	}
+}
+
 // pauseFor returns how long a Renewer waits after a 429 with the header.
 func pauseFor(t *testing.T, header http.Header) time.Duration {
 	w := newWorld(t, script{})

@@ -96,8 +96,10 @@ func issuerError(action string, resp *http.Response, err error, secrets ...strin
 	if status == http.StatusPreconditionFailed || status >= 472 && status <= 474 {
 		status = http.StatusServiceUnavailable // a replica that lags, or a standby
 	}
-	text = strings.Join(strings.Fields(action+": "+text), " ") // one of Vault's errors may be a list itself
-	return tokensource.IssuerStatusError(status, header, &oneLineError{text, err})
+	text = strings.Join(strings.Fields(text), " ") // one of Vault's errors may be a list itself
+
+	// Only Vault's words are judged, and not the path that action names.
+	return fmt.Errorf("%s: %w", action, tokensource.IssuerStatusError(status, header, &oneLineError{text, err}))
 }
 
 func mask(text string, secrets []string) string {

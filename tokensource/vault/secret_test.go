@@ -136,3 +136,15 @@ func TestIssueNamesAReplyThatIsNoCertificate(t *testing.T) {
 	assert.True(t, tokensource.IsFatal(err))
 	assert.NotContains(t, err.Error(), planted)
 }
+
+func TestTheWordsInAPathAreNotTakenForVaults(t *testing.T) {
+	for _, path := range []string{"secret/data/rate-limiter", "kv/throttler", "secret/data/server-errors"} {
+		synctest.Test(t, func(t *testing.T) {
+			v, cred := newCredential()
+			v.reply(path, answer(http.StatusNotFound, `{"errors":[]}`))
+			_, err := tokensource.New(vault.Secret[user](cred, path), quiet).Token(t.Context())
+			assert.ErrorContains(t, err, "reading "+path+": Vault answered 404: there is no secret there")
+			assert.True(t, tokensource.IsFatal(err), err)
+		})
+	}
+}
