@@ -12,6 +12,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -47,8 +48,10 @@ func Files(certFile, keyFile string) tokensource.Source[*tls.Certificate] {
 	if strings.Contains(certFile+keyFile, "-----BEGIN") {
 		return sealed.Failing[*tls.Certificate]("client certificate", errors.New("the certificate and the key must be given as paths, and not as PEM"))
 	}
+	name := "client certificate " + certFile
+	certFile, keyFile = absolute(certFile), absolute(keyFile)
 	var writer rewrite.Retrier[*tls.Certificate]
-	return sealed.Source("client certificate "+certFile, func(ctx context.Context) (token, error) {
+	return sealed.Source(name, func(ctx context.Context) (token, error) {
 		return writer.Do(ctx, func(context.Context) (token, time.Duration, error) {
 			pair, err := readPair(certFile, keyFile)
 			if err != nil {
@@ -57,6 +60,14 @@ func Files(certFile, keyFile string) tokensource.Source[*tls.Certificate] {
 			return pair, 0, nil
 		})
 	})
+}
+
+// absolute returns a path that still holds if the program changes its folder.
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil {
+		return whole
+	}
+	return path
 }
 
 var (

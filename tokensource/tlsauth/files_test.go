@@ -141,3 +141,12 @@ func TestBadFilesAreNamedAndNeverQuoted(t *testing.T) {
 		assert.NotContains(t, err.Error(), key[30:60])
 	})
 }
+
+func TestRelativePathsOutlastAChangeOfFolder(t *testing.T) {
+	cert, key := newPEM("app", time.Hour)
+	t.Chdir(newFolder(t, cert, key).dir)
+	files := tlsauth.Files("tls.crt", "tls.key")
+	t.Chdir(t.TempDir())
+	_, err := files.Token(t.Context())
+	assert.NoError(t, err)
+}
