@@ -134,8 +134,7 @@ func (e *endpoint) postInEachStyle(ctx context.Context, address string, form url
 		if err != nil {
 			return reply{}, err
 		}
-		got, err := e.post(ctx, address, form, style)
-		report(err)
+		got, err := reporting(report, func() (reply, error) { return e.post(ctx, address, form, style) })
 		switch failure := failureIn(err); {
 		case err == nil:
 			e.styles.learn(style)

@@ -22,11 +22,18 @@ func guardPassword(ctx context.Context, address string, form url.Values, hint st
 	}
 	count, err := passwords.Begin(ctx, address+"\n"+form.Get("username")+"\n"+form.Get("password"))
 	return func(result error) {
-		if failure := failureIn(result); failure != nil && !failure.BlamesConfig() && failure.Code != "invalid_client" {
+		if failure := failureIn(result); failure != nil && !failure.BlamesConfig() {
 			result = failure.Mark(issuer.Person, hint)
 		} else if result != nil {
 			result = errOtherCause
 		}
 		count(result)
 	}, err
+}
+
+// reporting calls report even if post panics, or the password would never go out again.
+func reporting(report func(error), post func() (reply, error)) (got reply, err error) {
+	err = errOtherCause
+	defer func() { report(err) }()
+	return post()
 }

@@ -72,3 +72,29 @@ func TestAStalePasswordLocksNoAccountWhateverTheScopes(t *testing.T) {
 		})
 	}
 }
+
+// A panickingOnce is a client's transport with a bug that shows in its first request.
+type panickingOnce struct {
+	passwordIssuer
+	panicked bool
+}
+
+func (p *panickingOnce) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !p.panicked {
+		p.panicked = true
+		panic("a bug")
+	}
+	return p.passwordIssuer.RoundTrip(req)
+}
+
+func TestAPanicDoesNotHoldAPasswordBackForGood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := tokensource.New(oauth.ClientCredentials(oauth.Config{
+			TokenURL: "https://login.test/token", ClientID: "app", ClientSecret: "example-secret",
+			Params:     url.Values{"grant_type": {"password"}, "username": {fmt.Sprint("user-", passwordAccounts.Add(1))}, "password": {"right"}},
+			HTTPClient: &http.Client{Transport: &panickingOnce{}},
+		}), tokensource.WithLogger(slog.New(slog.DiscardHandler)))
+		defer r.Close()
+		assert.Eventually(t, func() bool { _, err := r.Token(t.Context()); return err == nil }, time.Minute, 5*time.Second)
+	})
+}
