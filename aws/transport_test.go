@@ -184,7 +184,7 @@ func TestAStreamToS3IsReplayedOnlyIfItWasNotRead(t *testing.T) {
 // go-retryablehttp makes such a request of a file.
 func TestTransportSendsABodyWhoseGetBodyOnlyRewindsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := signing(t, "aoss", func(w http.ResponseWriter, req *http.Request) {
+		client := signing(t, "aoss", func(_ http.ResponseWriter, req *http.Request) {
 			body, _ := io.ReadAll(req.Body)
 			assert.Equal(t, "a document", string(body))
 			assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256(body)), req.Header.Get("X-Amz-Content-Sha256"))
