@@ -126,6 +126,23 @@ func TestGitGetsANewTokenAfterARefusalAndAdviceWhenTheLoginEnds(t *testing.T) {
 	}
 }
 
+func TestGitTakesNoLoginFromNetrcForOurURLs(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{"git", "newest-git"} {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			issuer := newTokenIssuer(t, time.Hour)
+			h := newGitHost(t, program, "bot", issuer.accepts)
+			h.configure("username = 'bot'\n" + issuer.settings)
+			h.script(`"$GIT" config --global --unset credential.helper; echo "machine 127.0.0.1 login person password own-password" >~/.netrc`)
+			inside, end := h.under("exec")
+			inside.script(`"$GIT" clone -q $URL/team/app.git; "$GIT" clone -q $URL/team-2/app.git other; ` + commitAndPush)
+			assert.Equal(t, "1", h.commits())
+			end()
+		})
+	}
+}
+
 func TestGitUsesTheHelperOnItsOwn(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"git", "newest-git"} {
@@ -172,6 +189,9 @@ func TestGitPushesAsAGitHubAppAndItsNewTokenIsSpared(t *testing.T) {
 	assert.Equal(t, "replaced\n", erase())
 
 	inside.script(`"$GIT" clone -q $URL/team/app.git; ` + commitAndPush)
+	assert.Contains(t, h.with("CREDFRESH="+credfresh(t)).script(`echo url=$URL/TEAM/app.git |
+		"$GIT" -c credential.helper= -c credential.useHttpPath=true -c credential.helper="!$CREDFRESH git-credential --config config.toml" credential fill`),
+		"username=x-access-token", "GitHub ignores letter case")
 	assert.Equal(t, "1", h.commits())
 	end()
 }

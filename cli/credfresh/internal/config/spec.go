@@ -55,7 +55,7 @@ func newSpec(name string, settings *setting.Value) (*credential.Spec, error) {
 			return nil, err
 		}
 	}
-	spec := &credential.Spec{Name: name, Type: t.Name, Kind: t.Kind, Username: t.Username, Settings: settings}
+	spec := &credential.Spec{Name: name, Type: t.Name, Kind: t.Kind, Username: t.Username, Caseless: t.Caseless, Settings: settings}
 	if credential.LoginKey.In(settings) || source.StoresLogin(spec) {
 		spec.LogIn = loginCommand(name, settings.File)
 	}

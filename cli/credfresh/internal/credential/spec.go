@@ -27,6 +27,7 @@ type Spec struct {
 	Type     string
 	Kind     Kind
 	Username string         // its type's, if that has one
+	Caseless bool           // its type's servers ignore the letter case of a repository's path
 	Settings *setting.Value // a table, with the keys of its source and of its outlets
 	LogIn    string         // the credfresh command that renews its login, unless the source has better advice
 	From     *Spec          // the credential that it is made from, if any

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net/url"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -75,96 +74,119 @@ func gitPlacesOf(spec *credential.Spec) (places []string) {
 	return places
 }
 
+// ignoresCase reports whether the server of a place takes its path in any letter case, as GitHub and GitLab do.
+// On another server, a path in another case may be somebody else's.
+func ignoresCase(spec *credential.Spec, place string) bool {
+	return spec.Caseless || covers("https://github.com", place) || covers("https://gitlab.com", place)
+}
+
+// respelled returns place in the letter case of asked, if asked begins with it in any.
+func respelled(place, asked string) string {
+	if len(asked) >= len(place) && strings.EqualFold(asked[:len(place)], place) {
+		return asked[:len(place)]
+	}
+	return place
+}
+
+// placesIn leaves out what is no URL, such as a remote in SSH's form.
+func placesIn(urls []string) (places []string) {
+	for _, text := range urls {
+		if u, err := url.Parse(text); err == nil {
+			places = append(places, gitPlace(u))
+		}
+	}
+	return places
+}
+
 // startGit has git include a private file. Its settings cannot be variables
 // themselves, since some are empty, and Windows and some runners drop those.
 func startGit(ctx context.Context, host *Host, creds []*credential.Credential) error {
-	served := servedPasswords{}
-	for _, cred := range creds {
-		for _, place := range gitPlacesOf(cred.Spec) {
-			if err := served.add(host, cred, gitKey, place); err != nil {
-				return err
-			}
-		}
-	}
 	count, err := strconv.ParseUint(cmp.Or(strings.TrimSpace(host.Env.Get("GIT_CONFIG_COUNT")), "0"), 10, 16)
 	if err != nil {
 		return errors.New("set GIT_CONFIG_COUNT to a number, or unset it")
 	}
-	executable, err := os.Executable()
-	if err != nil {
-		return fmt.Errorf("cannot find credfresh itself, for git: %w", err)
-	}
-	file, err := served.write(host, "git/passwords.json")
-	if err != nil {
-		return err
-	}
-
-	// Every section that matches applies, in order, so a URL must follow those that cover it.
-	var config string
-	places := slices.Sorted(maps.Keys(served))
-	for _, place := range places {
-		helper := "!exec " + words.Quote(filepath.ToSlash(executable)) + " " + gitCallbackCommand + " " + words.Quote(file) + " " + words.Quote(place)
-		config += useHelper(place, helper)
-		if !isWholeHost(place) {
-			config += useHelper(place+".git", helper)
-		}
-	}
-	include, err := host.Files.Write("git/config", []byte(config))
+	first := gitPlacesOf(creds[0].Spec)[0]
+	include, err := host.Files.Write("git/config", []byte(cancelHeaders(first))) // git must show that it reads this
 	if err != nil {
 		return err
 	}
 	host.Env.Set(fmt.Sprint("GIT_CONFIG_KEY_", count), "include.path")
 	host.Env.Set(fmt.Sprint("GIT_CONFIG_VALUE_", count), include)
 	host.Env.Set("GIT_CONFIG_COUNT", fmt.Sprint(count+1))
-
-	// A header for a longer URL than ours gives way only to that very URL.
-	withHeaders, err := urlsWithHeaders(ctx, host, places[0])
+	known, err := askGitForURLs(ctx, host.Env, first)
 	if err != nil {
 		return err
 	}
+	served, err := serveGitPlaces(host, creds, placesIn(known.all))
+	if err != nil {
+		return err
+	}
+	config, err := gitConfig(host, served, known.withHeaders)
+	if err == nil {
+		_, err = host.Files.Write("git/config", []byte(config))
+	}
+	return err
+}
+
+// serveGitPlaces includes each spelling of a place that git is likely to meet, since
+// it compares paths exactly and would use another login for one that it was not given.
+func serveGitPlaces(host *Host, creds []*credential.Credential, known []string) (servedPasswords, error) {
+	for _, cred := range creds {
+		known = append(known, gitPlacesOf(cred.Spec)...)
+	}
+	served := servedPasswords{}
+	for _, cred := range creds {
+		for _, place := range gitPlacesOf(cred.Spec) {
+			spellings := []string{place}
+			if ignoresCase(cred.Spec, place) {
+				spellings = append(spellings, respelled(place, strings.ToLower(place)))
+				for _, other := range known {
+					spellings = append(spellings, respelled(place, other))
+				}
+			}
+			for _, spelling := range spellings {
+				if err := served.add(host, cred, gitKey, spelling); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return served, nil
+}
+
+// gitConfig returns the settings that make us git's only login for the served places.
+func gitConfig(host *Host, served servedPasswords, withHeaders []string) (config string, _ error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("cannot find credfresh itself, for git: %w", err)
+	}
+	file, err := served.write(host, "git/passwords.json")
+	if err != nil {
+		return "", err
+	}
+
+	// Every section that matches applies, in order, so a URL must follow those that cover it.
+	places := slices.Sorted(maps.Keys(served))
+	for _, place := range places {
+		helper := "!exec " + words.Quote(filepath.ToSlash(executable)) + " " + gitCallbackCommand + " " + words.Quote(file) + " " + words.Quote(place)
+		addresses, inNetrc := []string{place}, mayBeInNetrc(host.Env, place)
+		if !isWholeHost(place) {
+			addresses = append(addresses, place+".git")
+		}
+		for _, address := range addresses {
+			if config += useHelper(address, helper); inNetrc {
+				config += outrankNetrc(address)
+			}
+		}
+	}
+
+	// A header for a longer URL than ours gives way only to that very URL.
 	for _, text := range withHeaders {
 		if u, err := url.Parse(text); err == nil && slices.ContainsFunc(places, func(place string) bool { return covers(place, gitPlace(u)) }) {
 			config += cancelHeaders(text)
 		}
 	}
-	_, err = host.Files.Write("git/config", []byte(config))
-	return err
-}
-
-// useHelper begins with an empty helper, which drops the others. They would be asked
-// first, and would be given our token to store. Git LFS matches a path only with useHttpPath.
-func useHelper(address, helper string) string {
-	return fmt.Sprintf("[credential %s]\nhelper =\nhelper = %s\nuseHttpPath = true\n", gitQuote(address), gitQuote(helper)) + cancelHeaders(address)
-}
-
-// cancelHeaders is for the header that CI leaves in a checkout, which would outrank any helper.
-func cancelHeaders(address string) string {
-	return fmt.Sprintf("[http %s]\nextraHeader =\n", gitQuote(address))
-}
-
-func gitQuote(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
-}
-
-// urlsWithHeaders asks git, in the working folder, which URLs have an extraHeader. ours must be among them.
-func urlsWithHeaders(ctx context.Context, host *Host, ours string) (urls []string, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	env := slices.Clone(host.Env)
-	env.Unset("GIT_CONFIG") // with it, this one command would read no other file
-	cmd := exec.CommandContext(ctx, "git", "config", "--null", "--name-only", "--get-regexp", `^http\..+\.extraheader$`)
-	cmd.Env = env
-	names, _ := cmd.Output()
-	if code := cmd.ProcessState.ExitCode(); code != 0 && code != 1 { // 1 means that there are none
-		return nil, nil // the program may bring its own git, and a broken one will say so itself
-	}
-	for name := range strings.SplitSeq(string(names), "\x00") {
-		urls = append(urls, strings.TrimSuffix(strings.TrimPrefix(name, "http."), ".extraheader"))
-	}
-	if !slices.Contains(urls, ours) {
-		return nil, errors.New("install git 2.31 or later: this one ignores GIT_CONFIG_COUNT, and so would use another login")
-	}
-	return urls, nil
+	return config, nil
 }
 
 func gitCallback(ctx context.Context, call *Call) error {
@@ -204,6 +226,9 @@ func matchGit(specs []*credential.Spec, request map[string]string, explain bool)
 	asked := gitPlace(&url.URL{Scheme: request["protocol"], Host: request["host"], Path: request["path"]})
 	for _, spec := range specs {
 		for _, place := range gitPlacesOf(spec) {
+			if ignoresCase(spec, place) {
+				place = respelled(place, asked)
+			}
 			switch {
 			case covers(place, asked) && len(place) > len(longest):
 				longest, matches = place, []*credential.Spec{spec}

@@ -26,6 +26,7 @@ var githubAppType = Type{
 	Name:     "github-app",
 	Help:     "An installation token of a GitHub App. It needs one of the app's private keys.",
 	Username: "x-access-token",
+	Caseless: true,
 	Kind:     credential.Token,
 	Keys:     slices.Concat([]setting.Declared{appIDKey}, privateKeyKey.Keys(), []setting.Declared{ownerKey, repositoriesKey, permissionsKey, apiURLKey}),
 	Check:    checkGitHubApp,

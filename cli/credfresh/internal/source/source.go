@@ -37,6 +37,8 @@ type Type struct {
 
 	// Username, if set, goes with its tokens where they serve as passwords, as for git and Docker.
 	Username string
+	// Caseless says that the servers which take its tokens ignore the letter case of a repository's path.
+	Caseless bool
 
 	// Parent is the kind of credential that [From] may name, if that is among Keys.
 	Parent credential.Kind
