@@ -26,9 +26,6 @@ const (
 // UseHelper changes env so that clients ask the helper about the registries, and do all else
 // as before. published says that changes to env will be printed. Call finish when the program has ended.
 func UseHelper(env *childenv.Env, files *workspace.Workspace, registries []string, published bool) (finish func(), err error) {
-	if err := forgetInVariable(env, registries, published); err != nil {
-		return nil, err
-	}
 	home, _ := os.UserHomeDir() // with none, Docker too looks in the working folder
 	folder, err := filepath.Abs(cmp.Or(env.Get("DOCKER_CONFIG"), filepath.Join(home, ".docker")))
 	if err != nil {
@@ -44,10 +41,14 @@ func UseHelper(env *childenv.Env, files *workspace.Workspace, registries []strin
 		return nil, err
 	}
 
+	if podman != nil && !docker.exists {
+		docker.fallBackOn(podman) // as crane does, but only while there is no file of Docker's
+	}
+	if err := forgetInVariable(env, docker, registries, published); err != nil {
+		return nil, err
+	}
+
 	if podman != nil {
-		if !docker.exists {
-			docker.fallBackOn(podman) // as crane does, but only while there is no file of Docker's
-		}
 		podman.useHelper(registries)
 		path, err := files.WriteCopy("containers/auth.json", podman.encode(), podmanPath)
 		if err != nil {
@@ -69,16 +70,20 @@ func UseHelper(env *childenv.Env, files *workspace.Workspace, registries []strin
 }
 
 // forgetInVariable takes the registries out of DOCKER_AUTH_CONFIG, which outranks a helper.
-func forgetInVariable(env *childenv.Env, registries []string, published bool) error {
+// Its other passwords must not be printed, so if env is published they move to docker.
+func forgetInVariable(env *childenv.Env, docker *file, registries []string, published bool) error {
 	const name = "DOCKER_AUTH_CONFIG"
 	switch f, ok := parse([]byte(env.Get(name))); {
 	case !ok || !f.forget(registries): // Docker ignores one that is malformed
 	case len(f.auths)+len(f.credHelpers) == 0:
 		env.Unset(name)
-	case published:
-		return errors.New("take the registries that credfresh serves out of " + name + ", or use exec: serve would have to print its other passwords")
-	default:
+	case !published:
 		env.Set(name, string(f.encode()))
+	case docker.adopt(f):
+		env.Unset(name)
+	default:
+		return errors.New("take the registries that credfresh serves out of " + name + ", or use exec: " +
+			"serve cannot print its other passwords, and in Docker's settings they would meet another login or a credsStore")
 	}
 	return nil
 }

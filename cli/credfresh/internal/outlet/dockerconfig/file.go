@@ -98,6 +98,24 @@ func (f *file) useHelper(registries []string) {
 	}
 }
 
+// adopt adds the logins of other, unless f would then hide one of them or lose one of its own.
+func (f *file) adopt(other *file) (ok bool) {
+	if f.others["credsStore"] != nil || len(other.credHelpers) > 0 {
+		return false
+	}
+	for key, login := range other.auths {
+		own := file{auths: maps.Clone(f.auths), credHelpers: maps.Clone(f.credHelpers)}
+		if bytes.Equal(own.auths[key], login) {
+			delete(own.auths, key) // jobs often save the variable as the file
+		}
+		if own.forget([]string{Registry(key)}) {
+			return false
+		}
+	}
+	maps.Copy(f.auths, other.auths)
+	return true
+}
+
 // fallBackOn adds the logins of a file that a client would try after f.
 func (f *file) fallBackOn(next *file) {
 	scope := func(key string) string {
