@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -113,6 +114,10 @@ func (s *selection) plan(names []string) (session.Plan, error) {
 	plan := session.Plan{Options: s.options, Specs: specs}
 	if s.file != nil {
 		plan.SecretVariables = s.file.SecretVariables()
+	}
+	// After a change of folder, a relative path would name no file, or one that a cloned repository brought.
+	if path, err := config.Locate(""); err == nil && os.Getenv(config.Variable) != "" && os.Getenv(config.Variable) != path {
+		plan.Variables = map[string]string{config.Variable: path}
 	}
 	return plan, err
 }

@@ -26,8 +26,9 @@ import (
 type Plan struct {
 	Options
 	Specs           []*credential.Spec
-	SecretVariables []string // which programs must not inherit
-	Reserved        []string // files that no outlet may write
+	SecretVariables []string          // which programs must not inherit
+	Variables       map[string]string // which programs get, beside those of the outlets
+	Reserved        []string          // files that no outlet may write
 
 	Program []string // empty under serve
 	Stop    StopRule
@@ -73,6 +74,9 @@ func newSession(ctx context.Context, plan Plan, listener net.Listener) *Session 
 		Program: plan.Program, Reserved: plan.Reserved, Grace: plan.Grace, LifetimeStated: plan.LifetimeStated,
 	}
 	s.host.Env.Unset(plan.SecretVariables...)
+	for name, value := range plan.Variables {
+		s.host.Env.Set(name, value)
+	}
 	if plan.Program != nil {
 		s.host.Server.Explain = message.Shorten
 	}
