@@ -25,7 +25,7 @@ var (
 	externalIDKey  = setting.Text("external_id", "The external ID that the role asks for.")
 	sessionNameKey = setting.Text("session_name", "The name of the role's session. The default is `AWS_ROLE_SESSION_NAME`, or a made-up one.")
 	durationKey    = setting.Duration("duration", "How long each set of the role's keys lasts. The default is an hour.").Where(checkRoleDuration)
-	regionKey      = setting.Text("region", "The AWS region. The default is the environment's or the profile's.")
+	regionKey      = setting.Text("region", "The AWS region. The default is that of `from`, the environment or the profile.")
 )
 
 var awsType = Type{
@@ -80,6 +80,9 @@ func openAWS(ctx context.Context, r *Request) (*credential.Credential, error) {
 	l, err := newAWSLogins(r)
 	if err != nil {
 		return nil, err
+	}
+	if r.Parent != nil && l.region == "" { // or a role in another partition would be sought in us-east-1
+		l.region = cmp.Or(r.Parent.AWS.Region, l.env.Get("AWS_REGION", "AWS_DEFAULT_REGION"), l.files.Profile(r.Parent.AWS.Profile).Get("region"))
 	}
 	profile, role := profileKey.Get(r.Settings), roleKey.Get(r.Settings)
 	login := &credential.AWSLogin{
