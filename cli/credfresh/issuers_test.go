@@ -4,12 +4,17 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -19,6 +24,7 @@ import (
 )
 
 // github-app starts a fake GitHub at $GITHUB_API, and writes the app's key to app.pem.
+// A certificate for that key goes to app.crt, and its thumbprint is $THUMBPRINT.
 // Each body that asks for a token is added to the file "requests".
 func githubApp(ts *testscript.TestScript, _ bool, _ []string) {
 	fake, requests := fakegithub.New(), ts.MkAbs("requests")
@@ -30,10 +36,18 @@ func githubApp(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Defer(server.Close)
 	ts.Setenv("GITHUB_API", server.URL)
 	ts.Check(os.WriteFile(ts.MkAbs("app.pem"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(fakegithub.Key())}), 0o600))
+
+	template := &x509.Certificate{}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, fakegithub.Key().Public(), fakegithub.Key())
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs("app.crt"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	thumbprint := sha256.Sum256(certificate)
+	ts.Setenv("THUMBPRINT", base64.RawURLEncoding.EncodeToString(thumbprint[:]))
 }
 
 // oauth-issuer SECONDS starts an issuer at $ISSUER that grants anything but the secret
-// "wrong", for that long. Each request's password and form are added to the file "requests".
+// "wrong", for that long. Each request's password and form are added to the file "requests",
+// and so is the header of its client assertion.
 func oauthIssuer(ts *testscript.TestScript, _ bool, args []string) {
 	var issued atomic.Int32
 	mux, requests := http.NewServeMux(), ts.MkAbs("requests")
@@ -47,6 +61,10 @@ func oauthIssuer(ts *testscript.TestScript, _ bool, args []string) {
 			return
 		}
 		appendLine(requests, password+" "+req.PostForm.Encode())
+		header, _, _ := strings.Cut(req.FormValue("client_assertion"), ".")
+		if decoded, err := base64.RawURLEncoding.DecodeString(header); err == nil && json.Valid(decoded) {
+			appendLine(requests, string(decoded))
+		}
 		fmt.Fprintf(w, `{"access_token": "oauth-token-%d", "expires_in": %s}`, issued.Add(1), args[0])
 	})
 	server := httptest.NewServer(mux)

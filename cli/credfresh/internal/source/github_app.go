@@ -59,7 +59,8 @@ func checkGitHubApp(s *setting.Value) error {
 
 func openGitHubApp(_ context.Context, r *Request) (*credential.Credential, error) {
 	s := r.Settings
-	src, err := following(s, privateKeyKey, func(text string) (tokensource.Source[string], error) {
+	readKey := func() (string, error) { return readSecret(s, privateKeyKey) }
+	src, err := following(readKey, func(text string) (tokensource.Source[string], error) {
 		key, err := parsePrivateKey(s, text)
 		if err != nil {
 			return nil, err

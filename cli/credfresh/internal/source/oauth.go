@@ -3,6 +3,9 @@ package source
 import (
 	"cmp"
 	"context"
+	"crypto"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"net/url"
 	"slices"
@@ -11,6 +14,7 @@ import (
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/login"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/setting"
+	"github.com/credfresh/credfresh/internal/input"
 	"github.com/credfresh/credfresh/tokensource"
 	"github.com/credfresh/credfresh/tokensource/oauth"
 	"github.com/credfresh/credfresh/tokensource/oidc"
@@ -31,6 +35,7 @@ var (
 		clientCredentials, personalLogin, jwtBearer, tokenExchange)
 
 	keyIDKey       = setting.Text("key_id", "The private key's name at the issuer.")
+	certificateKey = setting.File("certificate_file", "The private key's certificate in PEM, for an issuer that knows a key by its thumbprint, as Entra does. It may be the key's own file.")
 	keyAudienceKey = setting.Text("key_audience", "The audience of what the private key signs. The default is the endpoint's URL, and Auth0 wants its issuer's.")
 
 	oauthScopesKey = setting.List("scopes", "The scopes to ask for. With none, the issuer chooses.")
@@ -45,7 +50,7 @@ var oauthType = Type{
 	Help: "A token from any OAuth 2 issuer. The client proves itself with a secret, a private key or an OIDC token. " +
 		"Under `jwt_bearer` and `token_exchange`, the OIDC token is what is traded.",
 	Kind: credential.Token,
-	Keys: slices.Concat([]setting.Declared{issuerKey, tokenURLKey, clientIDKey, grantKey}, oauthSecrets, []setting.Declared{keyIDKey, keyAudienceKey},
+	Keys: slices.Concat([]setting.Declared{issuerKey, tokenURLKey, clientIDKey, grantKey}, oauthSecrets, []setting.Declared{keyIDKey, certificateKey, keyAudienceKey},
 		assertionKeys, []setting.Declared{oauthScopesKey, paramsKey, idTokenKey}, oauthLoginKeys),
 	Check:       checkOAuth,
 	Open:        openOAuth,
@@ -80,7 +85,7 @@ func checkOAuth(s *setting.Value) error {
 	if !tradesAssertion(s) {
 		proofs = slices.Concat(proofs, assertionOrigins)
 	}
-	switch forKey := setting.Given(s, keyIDKey, keyAudienceKey); {
+	switch forKey := setting.Given(s, keyIDKey, certificateKey, keyAudienceKey); {
 	case !issuerKey.In(s) && !tokenURLKey.In(s):
 		return s.Errorf("add the key issuer, or else token_url")
 	case tradesAssertion(s) && setting.Given(s, assertionOrigins...) == nil:
@@ -115,8 +120,34 @@ func newOAuthClient(s *setting.Value) *oauthClient {
 	return c
 }
 
-// config returns the library's form of c. secret is what c.secret holds now.
-func (c *oauthClient) config(secret string) (config oauth.Config, err error) {
+// A clientProof is what a client's files or variables hold at one moment.
+type clientProof struct{ secret, certificate string }
+
+func (c *oauthClient) readProof() (proof clientProof, err error) {
+	if proof.secret, err = readSecret(c.settings, c.secret); err != nil || !certificateKey.In(c.settings) {
+		return proof, err
+	}
+	content, err := input.ReadFile(certificateKey.Get(c.settings))
+	if err != nil {
+		return proof, certificateKey.Errorf(c.settings, "certificate_file cannot be used: %w", err)
+	}
+	proof.certificate = input.Text(content)
+	return proof, nil
+}
+
+// certificateOf returns the certificate of key, among those of a chain in PEM, or nil.
+func certificateOf(key crypto.Signer, chain string) *x509.Certificate {
+	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+	for block, rest := pem.Decode([]byte(chain)); ok && block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && public.Equal(certificate.PublicKey) {
+			return certificate
+		}
+	}
+	return nil
+}
+
+// config returns the library's form of c.
+func (c *oauthClient) config(proof clientProof) (config oauth.Config, err error) {
 	s := c.settings
 	config = oauth.Config{
 		Issuer: issuerKey.Get(s), TokenURL: tokenURLKey.Get(s), ClientID: clientIDKey.Get(s), KeyID: keyIDKey.Get(s), AssertionAudience: keyAudienceKey.Get(s),
@@ -131,18 +162,23 @@ func (c *oauthClient) config(secret string) (config oauth.Config, err error) {
 	if !tradesAssertion(s) {
 		config.ClientAssertion = c.assertion
 	}
-	if c.secret.File.Name() == privateKeyKey.File.Name() {
-		config.PrivateKey, err = parsePrivateKey(s, secret)
-	} else {
-		config.ClientSecret = secret
+	if c.secret.File.Name() != privateKeyKey.File.Name() {
+		config.ClientSecret = proof.secret
+		return config, nil
 	}
-	return config, err
+	if config.PrivateKey, err = parsePrivateKey(s, proof.secret); err != nil || !certificateKey.In(s) {
+		return config, err
+	}
+	if config.Certificate = certificateOf(config.PrivateKey, proof.certificate); config.Certificate == nil {
+		return config, certificateKey.Errorf(s, "certificate_file holds no certificate in PEM for the private key")
+	}
+	return config, nil
 }
 
 func openOAuth(_ context.Context, r *Request) (*credential.Credential, error) {
 	client := newOAuthClient(r.Settings)
-	src, err := following(r.Settings, client.secret, func(secret string) (tokensource.Source[string], error) {
-		config, err := client.config(secret)
+	src, err := following(client.readProof, func(proof clientProof) (tokensource.Source[string], error) {
+		config, err := client.config(proof)
 		if err != nil {
 			return nil, err
 		}

@@ -54,11 +54,11 @@ func oauthLogin(spec *credential.Spec) (login.Method, error) {
 		return nil, err
 	}
 	client := newOAuthClient(s)
-	secret, err := client.secret.Read(s)
+	proof, err := client.readProof()
 	if err != nil {
-		return nil, secretError(s, client.secret, err)
+		return nil, err
 	}
-	config, err := client.config(secret)
+	config, err := client.config(proof)
 	return &login.OAuth{Name: spec.Name, Config: config, RedirectPort: redirectPortKey.Get(s), Endpoints: issuer.Metadata{
 		TokenURL: config.TokenURL, AuthorizationURL: authorizationURLKey.Get(s), DeviceURL: deviceURLKey.Get(s), RevocationURL: revocationURLKey.Get(s),
 	}}, err

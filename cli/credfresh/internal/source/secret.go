@@ -31,28 +31,37 @@ func secretError(settings *setting.Value, secret setting.Secret, err error) erro
 	return key.Errorf(settings, "%s cannot be used: %w", key.Name(), err)
 }
 
-// following returns a Source that reads a secret at each fetch, and has build make a
-// new Source whenever that has changed. A secret that is unusable now is a permanent
+// readSecret returns a secret as it is now.
+func readSecret(settings *setting.Value, secret setting.Secret) (string, error) {
+	text, err := secret.Read(settings)
+	if err != nil {
+		return "", secretError(settings, secret, err)
+	}
+	return text, nil
+}
+
+// following returns a Source that calls read at each fetch, and has build make a new
+// Source whenever the secret has changed. A secret that is unusable now is a permanent
 // error. Later it is retried, since a file is so for a moment while it is rewritten.
-func following(settings *setting.Value, secret setting.Secret, build func(secret string) (tokensource.Source[string], error)) (tokensource.Source[string], error) {
+func following[Secret comparable](read func() (Secret, error), build func(Secret) (tokensource.Source[string], error)) (tokensource.Source[string], error) {
 	var (
 		mu     sync.Mutex
-		last   string
+		last   Secret
 		source tokensource.Source[string]
 	)
 	current := func() (tokensource.Source[string], error) {
 		mu.Lock()
 		defer mu.Unlock()
-		text, err := secret.Read(settings)
+		secret, err := read()
 		if err != nil {
-			return nil, secretError(settings, secret, err)
+			return nil, err
 		}
-		if source == nil || text != last {
-			built, err := build(text)
+		if source == nil || secret != last {
+			built, err := build(secret)
 			if err != nil {
 				return nil, err
 			}
-			source, last = built, text
+			source, last = built, secret
 		}
 		return source, nil
 	}
