@@ -47,12 +47,14 @@ func Refusal(resp *http.Response) error {
 	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden || gotNoToken(resp) {
 		return nil
 	}
+	challenge := strings.Join(resp.Header.Values("WWW-Authenticate"), "\n")
+	if err := expiryIn(resp.StatusCode, challenge); err != nil {
+		return err // with no wait for the body
+	}
 	body := peek.Body(resp)
-	text := strings.Join(resp.Header.Values("WWW-Authenticate"), "\n") + "\n" + string(body)
-	for _, sign := range expirySigns {
-		if sign.status == resp.StatusCode && strings.Contains(text, sign.code) && (sign.conclusive || saysExpired.MatchString(text)) {
-			return tokensource.Refused(fmt.Errorf("%d %s", sign.status, sign.code))
-		}
+	text := challenge + "\n" + string(body)
+	if err := expiryIn(resp.StatusCode, text); err != nil {
+		return err
 	}
 	switch {
 	case resp.StatusCode == http.StatusUnauthorized,
@@ -63,6 +65,16 @@ func Refusal(resp *http.Response) error {
 	default:
 		return nil
 	}
+}
+
+// expiryIn returns a refusal if text has one of the expirySigns, or else nil.
+func expiryIn(status int, text string) error {
+	for _, sign := range expirySigns {
+		if sign.status == status && strings.Contains(text, sign.code) && (sign.conclusive || saysExpired.MatchString(text)) {
+			return tokensource.Refused(fmt.Errorf("%d %s", sign.status, sign.code))
+		}
+	}
+	return nil
 }
 
 // gotNoToken reports whether resp comes from a redirect to another host.
