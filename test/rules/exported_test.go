@@ -56,7 +56,7 @@ import (
 const holdNoSecret = `
 	aws.Identity aws.CallerIdentity
 	cli.AzureAccount cli.AzureDeveloperOptions cli.AzureOptions cli.GCloudOptions cli.Azure cli.AzureDeveloper cli.GCloud
-	github.ParsePrivateKey metrics.Observer oauth.SaveLogin sqlauth.MarkRefusal tokensource.ForRefusal
+	github.ParsePrivateKey metrics.Observer oauth.DeleteLogin oauth.SaveLogin sqlauth.MarkRefusal tokensource.ForRefusal
 	tokensource.DelayClose tokensource.IsFatal tokensource.IsOutage tokensource.NeedsLogin tokensource.Logger tokensource.Schedule
 	tokensource.MaybeRefused tokensource.Permanent tokensource.Refused tokensource.RetryAfter tokensource.IssuerError tokensource.IssuerStatusError`
 
