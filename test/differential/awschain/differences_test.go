@@ -29,18 +29,18 @@ var differences = map[string]struct {
 	first job
 	says  string
 }{
-	"Expired keys": {says: "ExpiredToken", setup: func(w *world) {
+	"A service says that the keys have expired": {says: "ExpiredToken", setup: func(w *world) {
 		sources["credentials file"](w, "default")
 		w.options = append(w.options, config.WithRetryer(func() awssdk.Retryer { return retry.AddWithErrorCodes(retry.NewStandard(), "ExpiredToken") }))
 		w.Fail("GetCallerIdentity", fakeaws.Fault{Status: 403, Code: "ExpiredToken"})
 	}},
-	"Past expiry": {says: "already expired", setup: func(w *world) {
+	"A provider or a variable dates the keys in the past": {says: "already expired", setup: func(w *world) {
 		keys := w.user("provider")
 		keys.CanExpire, keys.Expires = true, time.Now().Add(-time.Hour)
 		w.options = append(w.options, config.WithCredentialsProvider(awssdk.CredentialsProviderFunc(
 			func(context.Context) (awssdk.Credentials, error) { return keys, nil })))
 	}},
-	"Another account": {says: "the program began in", first: outlastKeys, setup: func(w *world) {
+	"Renewed keys belong to another account": {says: "the program began in", first: outlastKeys, setup: func(w *world) {
 		sources["ContainerCredentials"](w, "")
 		account := "1"
 		w.Handle("ContainerCredentials", http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
@@ -50,16 +50,16 @@ var differences = map[string]struct {
 			account = "2"
 		}))
 	}},
-	"Hidden profile": {says: "write [profile default]", setup: func(w *world) {
+	"A file's encoding or header hides the profile's login": {says: "write [profile default]", setup: func(w *world) {
 		sources["ContainerCredentials"](w, "")
 		w.add("config", `[profile "default"]`, "credential_process = "+w.tool("tool", "0:"))
 	}},
-	"Redirects": {says: "redirect", setup: func(w *world) {
+	"An issuer answers with a redirect": {says: "redirect", setup: func(w *world) {
 		sources["ContainerCredentials"](w, "")
 		w.options = append(w.options, config.WithEndpointCredentialOptions(func(o *endpointcreds.Options) { o.HTTPClient = &http.Client{Transport: w} }))
 		w.Handle("ContainerCredentials", http.RedirectHandler("/latest/meta-data/iam/security-credentials/instance", http.StatusTemporaryRedirect))
 	}},
-	"Failed prompt": {
+	"A process failed after a prompt": {
 		says: "not run again",
 		setup: func(w *world) {
 			w.add("config", "[default]", "credential_process = test -e "+w.path("asked")+" && exec "+w.tool("tool", "0:")+
@@ -72,7 +72,7 @@ var differences = map[string]struct {
 			return nil
 		},
 	},
-	"Pipes and limits": {says: "limit of 64 KiB", setup: func(w *world) {
+	"A shared file is a pipe, or is past the [size limits](limits.md#sizes)": {says: "limit of 64 KiB", setup: func(w *world) {
 		sources["credentials file"](w, "default")
 		w.add("config", "[default]", "output = json", strings.Repeat(" "+strings.Repeat("x", 1000)+"\n", 100))
 	}},
@@ -83,10 +83,10 @@ func (w *world) RoundTrip(req *http.Request) (*http.Response, error) { return w.
 func TestEachDeliberateDifferenceIsRealAndInTheManual(t *testing.T) {
 	manual, err := os.ReadFile("../../../docs/aws.md")
 	require.NoError(t, err)
-	_, table, _ := strings.Cut(string(manual), "## Deliberate differences")
+	_, table, _ := strings.Cut(string(manual), "## Where the SDK goes on and credfresh stops")
 	table, _, _ = strings.Cut(table, "\n## ")
 	var listed []string
-	for _, row := range regexp.MustCompile(`(?m)^\| \*\*(.+?)\*\*`).FindAllStringSubmatch(table, -1) {
+	for _, row := range regexp.MustCompile(`(?m)^\| ([^|]+)\. \|`).FindAllStringSubmatch(table, -1) {
 		listed = append(listed, row[1])
 	}
 	assert.ElementsMatch(t, listed, slices.Collect(maps.Keys(differences)))

@@ -37,7 +37,7 @@ const (
 )
 
 func TestTheManualListsExactlyTheDeliberateDifferences(t *testing.T) {
-	_, section, _ := strings.Cut(string(must(os.ReadFile("../../../docs/azure.md"))), "## Where azidentity gets further\n")
+	_, section, _ := strings.Cut(string(must(os.ReadFile("../../../docs/azure.md"))), "## Where azidentity goes on and credfresh stops\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	var listed []difference
 	for _, match := range regexp.MustCompile(`(?m)^- \*\*(.+?)\.\*\*`).FindAllStringSubmatch(section, -1) {

@@ -2,6 +2,7 @@
 package google_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -61,6 +62,7 @@ type world struct {
 	*fakegoogle.Cloud
 	home    string
 	scopes  []string
+	api     string // where calls go, if not to the Cloud's URL
 	between func() // if set, it runs between the two calls
 }
 
@@ -108,7 +110,7 @@ func run(t *testing.T, lib library, arrange func(*world)) (got outcome) {
 func (w *world) call(client *http.Client, err error) string {
 	var resp *http.Response
 	if err == nil {
-		resp, err = client.Get(w.URL + "/storage/v1/b/bucket")
+		resp, err = client.Get(cmp.Or(w.api, w.URL) + "/storage/v1/b/bucket")
 	}
 	if err != nil {
 		return "failed"
@@ -224,7 +226,8 @@ func TestBothFailWhenGoogleGivesNoToken(t *testing.T) {
 	}
 }
 
-// differences has a case for each row of the manual's table, by its first cell.
+// differences has a case for each row of the manual's table, by its first cell, and
+// for those in [notInTheTable].
 var differences = map[string]struct {
 	peer, ours string
 	arrange    func(*world)
@@ -238,7 +241,7 @@ var differences = map[string]struct {
 		w.EndLogins()
 		w.between = func() { w.use(w.User("ann")); time.Sleep(5 * time.Second) } // a Renewer asks no sooner
 	}},
-	"The quota project is sent": {"ann, ann", "ann billed, ann billed", func(w *world) {
+	"The quota project is sent with each request": {"ann, ann", "ann billed, ann billed", func(w *world) {
 		w.use(w.User("ann").With("quota_project_id", "billed"))
 	}},
 	"`CLOUDSDK_CONFIG` is searched first": {"ann, ann", "bob, bob", func(w *world) {
@@ -249,13 +252,20 @@ var differences = map[string]struct {
 		w.scopes = nil
 		w.use(w.Key(robot))
 	}},
-	"An impersonator asks for `cloud-platform` itself": {"failed, failed", "robot, robot", func(w *world) {
+	"An impersonator asks for `cloud-platform` for itself": {"failed, failed", "robot, robot", func(w *world) {
 		w.scopes = []string{readOnly}
 		w.use(w.Impersonation(w.Key("other"), robot))
 	}},
-	"No secret follows a redirect": {"ann, ann", "failed, failed", func(w *world) {
+	"A request with a secret follows no redirect": {"ann, ann", "failed, failed", func(w *world) {
 		w.use(w.User("ann").With("token_uri", w.URL+"/v1/oauthtoken"))
 		w.FailWith("/oauthtoken", fakegoogle.Reply{Status: 307, Header: http.Header{"Location": {"/token"}}})
+	}},
+	"Plain HTTP is refused beyond loopback, unless you set `AllowHTTP`": {"ann, ann", "failed, failed", func(w *world) {
+		w.use(w.User("ann").With("token_uri", "http://google.test/token"))
+	}},
+	"A token of another universe, such as a sovereign cloud, never goes to googleapis.com": {"workload, workload", "failed, failed", func(w *world) {
+		w.use(w.workload().With("universe_domain", "apis.sovereign.test"))
+		w.api = "https://storage.googleapis.com" // which the Cloud answers in memory
 	}},
 	"A byte order mark and a quoted path are accepted": {"failed, failed", "ann, ann", func(w *world) {
 		w.Setenv("GOOGLE_APPLICATION_CREDENTIALS", `"`+w.write("saved.json", append([]byte("\ufeff"), w.User("ann").JSON()...))+`"`)
@@ -263,6 +273,12 @@ var differences = map[string]struct {
 	"A file over 1 MiB is refused": {"ann, ann", "failed, failed", func(w *world) {
 		w.use(w.User("ann").With("unknown", strings.Repeat("a", 1<<20)))
 	}},
+}
+
+// notInTheTable are the differences that the manual leaves to its other sections, or that need no word.
+var notInTheTable = []string{
+	"A refused token is replaced", "The file is read again", "No scopes means `cloud-platform`",
+	"A byte order mark and a quoted path are accepted", "A file over 1 MiB is refused",
 }
 
 func TestEachDifferenceIsRealAndInTheManual(t *testing.T) {
@@ -273,7 +289,7 @@ func TestEachDifferenceIsRealAndInTheManual(t *testing.T) {
 	table, _, _ = strings.Cut(strings.ReplaceAll(table, "\r", ""), "\n\n")
 	var listed, known []string
 	for _, row := range strings.Split(strings.TrimSpace(table), "\n")[1:] {
-		listed = append(listed, strings.TrimSpace(strings.Split(row, "|")[1]))
+		listed = append(listed, strings.Trim(strings.Split(row, "|")[1], " ."))
 	}
 
 	for name, d := range differences {
@@ -281,5 +297,5 @@ func TestEachDifferenceIsRealAndInTheManual(t *testing.T) {
 		assert.Equal(t, d.peer, run(t, peer, d.arrange).Calls, name)
 		assert.Equal(t, d.ours, run(t, ours, d.arrange).Calls, name)
 	}
-	assert.ElementsMatch(t, known, listed)
+	assert.ElementsMatch(t, known, append(listed, notInTheTable...))
 }

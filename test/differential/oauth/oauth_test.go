@@ -107,19 +107,19 @@ func granting(body string) scenario {
 
 // differences are keyed by their rows in the manual.
 var differences = map[string]difference{
-	"A redirect from the token URL":                {example: scenario{dialect: either, style: oauth2.AuthStyleInParams, fault: reply{status: 307}, faults: 1000}},
-	"Plain HTTP beyond loopback":                   {example: scenario{dialect: either, tokenURL: "http://issuer.invalid/token"}},
-	"A Basic, DPoP, MAC or PoP token":              {example: granting(`{"access_token":"A","token_type":"MAC"}`)},
-	"A negative `expires_in`":                      {example: granting(`{"access_token":"A","expires_in":-1}`)},
-	"A reply over 128 KiB":                         {example: granting(`{"access_token":"` + strings.Repeat("A", 128<<10) + `"}`)},
-	"An issuer that refuses `Scopes` on a refresh": {example: scenario{refresh: true, dialect: either, scopes: []string{"read"}}},
-	"A refresh token that is called invalid, and then works": {
+	"The token URL redirects":                      {example: scenario{dialect: either, style: oauth2.AuthStyleInParams, fault: reply{status: 307}, faults: 1000}},
+	"The token URL is plain HTTP, beyond loopback": {example: scenario{dialect: either, tokenURL: "http://issuer.invalid/token"}},
+	"The token's type is Basic, DPoP, MAC or PoP":  {example: granting(`{"access_token":"A","token_type":"MAC"}`)},
+	"`expires_in` is negative":                     {example: granting(`{"access_token":"A","expires_in":-1}`)},
+	"The reply is over 128 KiB":                    {example: granting(`{"access_token":"` + strings.Repeat("A", 128<<10) + `"}`)},
+	"The issuer refuses `Scopes` on a refresh":     {example: scenario{refresh: true, dialect: either, scopes: []string{"read"}}},
+	"The issuer calls a refresh token invalid when the secret is only in the wrong place": {
 		scenario{refresh: true, secret: "s", dialect: form, wrongStyle: reply{400, jsonType, `{"error":"invalid_grant"}`}},
 		func(s scenario) bool {
 			return s.refresh && (s.wrongStyle.deniesGrant() && s.dialect != either || s.faults > 0 && s.fault.deniesGrant())
 		},
 	},
-	"A public client's first 4xx, which then clears": {
+	"A public client's first request gets a 4xx, and a second one would not": {
 		scenario{dialect: form, wrongStyle: reply{status: 401}, fault: reply{status: 400}, faults: 1},
 		func(s scenario) bool {
 			return s.secret == "" && s.style == oauth2.AuthStyleAutoDetect && s.dialect == form && s.faults == 1 && !s.fault.busy()
@@ -209,10 +209,10 @@ func TestEachDeliberateDifferenceIsRealAndInTheManual(t *testing.T) {
 
 	manual, err := os.ReadFile("../../../docs/oauth.md")
 	require.NoError(t, err)
-	_, table, _ := strings.Cut(strings.ReplaceAll(string(manual), "\r\n", "\n"), "| Fails only here | Why |\n")
+	_, table, _ := strings.Cut(strings.ReplaceAll(string(manual), "\r\n", "\n"), "| Case | Why credfresh stops |\n")
 	table, _, _ = strings.Cut(table, "\n\n")
 	var listed []string
-	for _, row := range regexp.MustCompile(`(?m)^\| (.+?) \| .+ \|$`).FindAllStringSubmatch(table, -1) {
+	for _, row := range regexp.MustCompile(`(?m)^\| (.+?)\. \| .+ \|$`).FindAllStringSubmatch(table, -1) {
 		listed = append(listed, row[1])
 	}
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(differences)), listed)
