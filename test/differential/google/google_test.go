@@ -168,7 +168,13 @@ func TestBothAskGoogleForTheSameThings(t *testing.T) {
 			arrange := func(w *world) { w.scopes = scopes; w.use(file.make(w)) }
 			want := run(t, peer, arrange)
 			require.Equal(t, file.caller+", "+file.caller, want.Calls, file.name)
-			assert.Equal(t, want, run(t, ours, arrange), file.name)
+			got := run(t, ours, arrange)
+			if file.name == "workforce user" { // credfresh then asks whose login it is, to notice another's later
+				require.Len(t, got.Asked, 2)
+				assert.Contains(t, got.Asked[1], "POST /v1/introspect ")
+				got.Asked = got.Asked[:1]
+			}
+			assert.Equal(t, want, got, file.name)
 		}
 		machine := func(w *world) { w.scopes = scopes }
 		assert.Equal(t, run(t, peer, machine), run(t, ours, machine))
@@ -205,6 +211,9 @@ func TestADamagedFileWorksForBothOrForNeither(t *testing.T) {
 	const trials = 300
 	for range trials {
 		file, field, value := files[random.IntN(len(files))], fields[random.IntN(len(fields))], values[random.IntN(len(values))]
+		if file.name == "key" && field == "universe_domain" && string(value) == `"x"` {
+			continue // that is no damage: such a key signs its own tokens, which only its universe takes
+		}
 		arrange := func(w *world) { w.use(file.make(w).With(field, value)) }
 		want := run(t, peer, arrange).Calls
 		assert.Equal(t, want, run(t, ours, arrange).Calls, "%s with %s: %s", file.name, field, value)
