@@ -102,6 +102,17 @@ func TestNestedSettingsAndOtherProfilesSurvive(t *testing.T) {
 	assert.Equal(t, "callback other", other.CredentialProcess)
 }
 
+func TestAServicesEndpointSurvivesThoughItsNameLooksLikeASecretOrALogin(t *testing.T) {
+	for _, service := range []string{"s3", "secrets_manager", "sso_admin", "sso_oidc"} {
+		endpoint := service + " = \n  endpoint_url = http://127.0.0.1:1\n"
+		env, err := useAWS(t, "[default]\nservices = local\n[services local]\n"+endpoint, "", "")
+		require.NoError(t, err)
+		written, err := os.ReadFile(env.Get("AWS_CONFIG_FILE"))
+		require.NoError(t, err)
+		assert.Contains(t, string(written), "[services local]\n"+endpoint)
+	}
+}
+
 func TestNoSecretIsCopied(t *testing.T) {
 	for name, c := range map[string]struct{ config, credentials string }{
 		"keys in the config file": {config: "[default]\naws_access_key_id = ASIA\naws_secret_access_key = KEY\naws_session_token=KEY\n"},

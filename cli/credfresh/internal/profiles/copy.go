@@ -73,7 +73,7 @@ func (f *Files) Copy(plan Plan) Copy {
 		all := settings{}
 		all.read(section.Body)
 		login, others := all.split()
-		if strings.HasPrefix(section.Title, "sso-session") {
+		if strings.HasPrefix(section.Title, "sso-session") || strings.HasPrefix(section.Title, "services ") { // sso_oidc is a service
 			maps.Copy(others, login)
 		}
 		header, _, _ := strings.Cut(section.Header, "]")

@@ -28,8 +28,9 @@ var (
 )
 
 // isSecret is true of keys, and of whatever secrets a login tool may have saved beside them.
+// secrets_manager is the name of a service, with its endpoint below it.
 func isSecret(key string) bool {
-	return secretWord().MatchString(key) && !strings.HasSuffix(key, "_file") && !strings.HasSuffix(key, "_url")
+	return secretWord().MatchString(key) && key != "secrets_manager" && !strings.HasSuffix(key, "_file") && !strings.HasSuffix(key, "_url")
 }
 
 // read adds the settings in the body of a section.
