@@ -50,6 +50,7 @@ type relay struct {
 	early       []os.Signal // those that came before it started
 	endings     int         // how many have told the job to end
 	interrupted bool        // one was SIGINT
+	signalled   []*process  // the family at the latest of them
 
 	family    *family
 	pipes     heldPipes
@@ -144,6 +145,7 @@ func (r *relay) deliver(signals []os.Signal, shared []string) {
 // dealt with the signal. Passed on, it would end a wrapper that leaves Terraform running, or kills it.
 func (r *relay) cancelTerraform(sig syscall.Signal, toJob bool) bool {
 	trees := r.family.trees()
+	r.signalled = flatten(trees)
 	switch {
 	case !slices.ContainsFunc(trees, (*process).hasTerraform) || slices.ContainsFunc(trees, (*process).hasInteractiveShell):
 		return false
@@ -192,14 +194,16 @@ func (r *relay) tick() []*process {
 	began := time.Now()
 	trees := r.family.trees()
 	r.pipes.update(terraforms(trees), r.endings > 0 || r.stop != nil)
+	r.requests = slices.DeleteFunc(r.requests, func(stop Stop) bool { return stop.Over != nil && stop.Over() })
 	if r.stop == nil {
 		if r.considerStop(trees); r.stop == nil && len(r.requests) == 0 {
 			r.ticks = time.Tick(max(restInterval, min(200*time.Since(began), 10*restInterval))) // a host may have thousands of processes
 		}
 		return trees
 	}
+	r.stop.sparesCleanup = r.stop.signal != 0 && len(r.requests) == 0
 	r.stop.advance(trees)
-	if len(trees) == 1 && trees[0].hasInteractiveShell() && !trees[0].hasTerraform() && !r.stop.isPausing(trees) {
+	if slices.ContainsFunc(trees, (*process).hasInteractiveShell) && len(terraforms(trees)) == 0 && !r.stop.isPausing(trees) {
 		if r.stop.heard {
 			r.spec.Say("stopped Terraform while it could still save its state")
 		}
@@ -210,7 +214,6 @@ func (r *relay) tick() []*process {
 }
 
 func (r *relay) considerStop(trees []*process) {
-	r.requests = slices.DeleteFunc(r.requests, func(stop Stop) bool { return stop.Over != nil && stop.Over() })
 	if len(r.requests) == 0 {
 		return
 	}
@@ -219,11 +222,10 @@ func (r *relay) considerStop(trees []*process) {
 	if r.spec.OnlyTerraform && !hasTerraform {
 		return
 	}
-	// What has been told to end gets no second interrupt. An interactive shell outlives such signals.
-	if r.catchUp(); r.stop != nil || r.endings > 0 && !slices.ContainsFunc(trees, (*process).hasInteractiveShell) {
-		r.requests = nil
-		return
+	if r.catchUp(); r.stop != nil || r.isEnding(trees) {
+		return // what has been told to end gets no second interrupt
 	}
+	r.endings = 0 // the job has outlived those, so the next is its first
 	r.stop, r.cause, r.ticks = newStop(r.requests[0].Expiry), r.requests[0].Cause, time.Tick(pollInterval)
 	if unlisted {
 		r.stop.heard = r.cmd.Process.Signal(unix.SIGINT) == nil
@@ -231,9 +233,21 @@ func (r *relay) considerStop(trees []*process) {
 	}
 	trees = r.family.trees()
 	r.stop.advance(trees)
-	if !r.stop.heard && len(trees) > 0 && !r.stop.isPausing(trees) && !trees[0].hasTerraform() && !trees[0].hasInteractiveShell() {
+	if !r.stop.heard && len(trees) > 0 && !r.stop.isPausing(trees) && len(terraforms(trees)) == 0 && !slices.ContainsFunc(trees, (*process).hasInteractiveShell) {
 		r.spec.Say(fmt.Sprintf("cannot stop %s: it ignores interrupts, or belongs to another user", r.cmd.Args[0]))
 	}
+}
+
+// isEnding reports whether the job is still acting on a signal to end. It has outlived
+// the signal if it has an interactive shell, or if each Terraform in it began later.
+func (r *relay) isEnding(trees []*process) bool {
+	if r.endings == 0 || slices.ContainsFunc(trees, (*process).hasInteractiveShell) {
+		return false
+	}
+	running := terraforms(trees)
+	return len(running) == 0 || slices.ContainsFunc(running, func(p *process) bool {
+		return slices.ContainsFunc(r.signalled, func(old *process) bool { return old.processID == p.processID })
+	})
 }
 
 // finish is for when the program has ended. A script ends at a signal while

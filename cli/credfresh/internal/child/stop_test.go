@@ -245,3 +245,41 @@ func TestASignalToTheJobAroundTheStartIsNeverSwallowed(t *testing.T) {
 		require.NoError(t, j.cmd.Wait(), strings.Join(j.seen, "\n"))
 	}
 }
+
+func TestACancelledJobMayCleanUpWithTerraformUntilItsCredentialRunsOut(t *testing.T) {
+	j := start(t, onPipes, wrapper(script(t, `exec bash -c 'trap "./tofu report" EXIT; ./tofu save it'`)...))
+	j.signalWrapper(syscall.SIGTERM)
+	j.expect("saved after 1 interrupts")
+	j.expect("ready")
+	time.Sleep(500 * time.Millisecond) // in which an interrupt would come
+	j.send("destroyed\n")
+	j.expect("read: destroyed")
+	require.Zero(t, j.count(syscall.SIGINT))
+
+	require.NoError(t, j.stop.Close())
+	j.expect("signal: interrupt")
+	j.send("end\n")
+	j.expect("stopped:")
+	assert.Equal(t, 1, j.count(syscall.SIGINT))
+}
+
+func TestASignalThatTheJobOutlivedDoesNotKeepAStopFromALaterTerraform(t *testing.T) {
+	j := start(t, onPipes, wrapper(script(t, `trap 'back=1' HUP; echo ready; until [ "$back" ]; do sleep 0.05; done; ./tofu save it; echo second step`)...))
+	j.signalWrapper(syscall.SIGHUP)
+	j.expect("ready")
+	seen := j.stopped()
+	assert.Contains(t, seen, "saved after 1 interrupts")
+	assert.NotContains(t, seen, "second step")
+}
+
+func TestAStopInAnInteractiveShellEndsThoughAnOrphanRunsBesideIt(t *testing.T) {
+	j := start(t, onTerminal, wrapper(script(t, `(sleep 600 &); echo ready; HISTFILE= exec bash --norc -i`)...))
+	defer syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL) //nolint:errcheck // it ends the sleep
+	j.send("./tofu save it\n")
+	j.expect("ready")
+	require.NoError(t, j.stop.Close())
+	j.expect("saved after 1 interrupts")
+	j.expect("stopped Terraform while it could still save its state")
+	j.send("exit\n")
+	j.expect("stopped: false")
+}

@@ -37,6 +37,8 @@ type stop struct {
 	// If a signal to this process began the stop, the program gets that one when its turn comes.
 	program int
 	signal  syscall.Signal
+	// sparesCleanup says that the credentials are sound, so a Terraform that a trap starts may run.
+	sparesCleanup bool
 
 	wrappers []*process // those that need turns, as of the latest look
 	claims   []string
@@ -75,8 +77,9 @@ func (s *stop) afterSignal(trees []*process) {
 // advance signals those whose turn has come. Call it until all have ended.
 func (s *stop) advance(trees []*process) {
 	s.wrappers = nil
+	interactive := slices.ContainsFunc(trees, (*process).hasInteractiveShell)
 	for _, p := range trees {
-		s.visit(p, !s.begun, false)
+		s.visit(p, !s.begun && (!interactive || p.hasTerraform()), false)
 	}
 	s.begun = true
 	if s.wrappers != nil {
@@ -85,14 +88,14 @@ func (s *stop) advance(trees []*process) {
 }
 
 // visit deals with p and its descendants. What a process starts after its
-// signal is its cleaning up, and is spared. A new Terraform is not.
+// signal is its cleaning up, and is spared. A new Terraform is not, if a credential is running out.
 func (s *stop) visit(p *process, parentDue, held bool) {
 	if p.hasInteractiveShell() {
 		s.visitWorkplace(p)
 		return
 	}
 	state, seen := s.states[p.processID]
-	if !seen && parentDue || state == spared && p.isTerraform() {
+	if !seen && parentDue || state == spared && p.isTerraform() && !s.sparesCleanup {
 		state = due
 	}
 	s.states[p.processID] = state
