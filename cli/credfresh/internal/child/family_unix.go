@@ -30,7 +30,7 @@ type process struct {
 }
 
 var (
-	shellNames = []string{"sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "zsh", "fish", "busybox"}
+	shellNames = []string{"sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "zsh", "fish", "csh", "tcsh", "busybox"}
 	makeNames  = []string{"make", "gmake", "gnumake", "bmake"}
 )
 
