@@ -262,7 +262,7 @@ func TestAnIdleGroupKeepsAMemberWhoseWorkforceLoginHasRotated(t *testing.T) {
 		})
 		defer group.Close()
 		for range 2 {
-			_, err := group.Renewer("tenant").Token(w.T.Context())
+			_, err := group.Renewer("tenant").Token(w.Context())
 			require.NoError(w.T, err)
 			time.Sleep(8 * time.Hour)
 		}
