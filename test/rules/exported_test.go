@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/x509"
+	"database/sql"
 	"database/sql/driver"
 	"encoding/pem"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -245,10 +247,15 @@ var exported = map[string]func(*testing.T) string{
 		return used(t, share.Source(leakySource[string]{secret}, store, "key")) + anywhere(store) + anywhere(must(redisstore.New(client, []byte(secret + secret)[:32])))
 	},
 	"grpcauth.DialOptions": func(t *testing.T) string { return anywhere(grpcauth.DialOptions(holding(t, secret))) },
-	"sqlauth.Connector": func(t *testing.T) string {
-		connector := sqlauth.Connector(holding(t, secret), func(string) (driver.Connector, error) { return nil, errors.New("no database") })
-		_, err := connector.Connect(t.Context())
-		return anywhere(connector) + anywhere(err)
+	"sqlauth.Connector": func(t *testing.T) (text string) {
+		synctest.Test(t, func(t *testing.T) {
+			connector := sqlauth.Connector(holding(t, secret), func(string) (driver.Connector, error) { return nil, errors.New("no database") })
+			defer sql.OpenDB(connector).Close()
+			_, err := connector.Connect(t.Context())
+			synctest.Wait() // for its goroutine, since fmt reads fields without a lock
+			text = anywhere(connector) + anywhere(err)
+		})
+		return text
 	},
 	"pgxauth.NewPool pgxauth.Pool": func(t *testing.T) string {
 		pool := must(pgxauth.NewPool(t.Context(), must(pgxpool.ParseConfig("postgres://app@127.0.0.1:1/app")), holding(t, secret), pgxauth.Password))

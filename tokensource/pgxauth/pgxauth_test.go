@@ -197,7 +197,7 @@ func TestADeadlineInAnOutageNamesTheCause(t *testing.T) {
 func TestAConnectionLastsAsLongAsItsLeaseAndNoLonger(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		issuer := tokentest.NewIssuer(tokentest.Script{MaxLease: 3 * time.Hour})
-		cfg, prepared := newServer(issuer).config(local+" pool_max_conn_lifetime=24h"), 0
+		cfg, prepared := newServer(issuer).config(local+" pool_max_conns=1 pool_max_conn_lifetime=24h"), 0
 		cfg.PrepareConn = func(context.Context, *pgx.Conn) (bool, error) { prepared++; return true, nil }
 		pool := open(t, cfg, tokensource.New(issuer))
 		insert := func() error { _, err := pool.Exec(t.Context(), "INSERT"); return err }

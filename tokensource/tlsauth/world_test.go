@@ -14,6 +14,7 @@ import (
 	"math/big"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -81,6 +82,10 @@ type server struct {
 }
 
 func newServer(t *testing.T, http2 bool, handler http.Handler, verify func(tls.ConnectionState) error) *server {
+	// Go 1.25's HTTP/2 server keeps channels in a global sync.Pool, and one from an
+	// earlier bubble would be fatal here. Two collections empty the pool.
+	runtime.GC()
+	runtime.GC()
 	s := &server{incoming: make(chan net.Conn), closed: make(chan struct{})}
 	s.close = sync.OnceFunc(func() { close(s.closed) })
 	cert, roots := newCertificate("server", time.Now().AddDate(1, 0, 0)), x509.NewCertPool()
