@@ -264,8 +264,8 @@ func TestACancelledJobMayCleanUpWithTerraformUntilItsCredentialRunsOut(t *testin
 }
 
 func TestASignalThatTheJobOutlivedDoesNotKeepAStopFromALaterTerraform(t *testing.T) {
-	j := start(t, onPipes, wrapper(script(t, `trap 'back=1' HUP; echo ready; until [ "$back" ]; do sleep 0.05; done; ./tofu save it; echo second step`)...))
-	j.signalWrapper(syscall.SIGHUP)
+	j := start(t, onPipes, wrapper(script(t, `trap 'back=1' TERM; echo ready; until [ "$back" ]; do sleep 0.05; done; ./tofu save it; echo second step`)...))
+	j.signalWrapper(syscall.SIGTERM)
 	j.expect("ready")
 	seen := j.stopped()
 	assert.Contains(t, seen, "saved after 1 interrupts")
