@@ -5,6 +5,7 @@ package child_test
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -264,8 +265,11 @@ func TestACancelledJobMayCleanUpWithTerraformUntilItsCredentialRunsOut(t *testin
 }
 
 func TestASignalThatTheJobOutlivedDoesNotKeepAStopFromALaterTerraform(t *testing.T) {
-	j := start(t, onPipes, wrapper(script(t, `trap 'back=1' TERM; echo ready; until [ "$back" ]; do sleep 0.05; done; ./tofu save it; echo second step`)...))
-	j.signalWrapper(syscall.SIGTERM)
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup. The script would inherit that, and could set no trap.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	j := start(t, onPipes, wrapper(script(t, `trap 'back=1' HUP; echo ready; until [ "$back" ]; do sleep 0.05; done; ./tofu save it; echo second step`)...))
+	j.signalWrapper(syscall.SIGHUP)
 	j.expect("ready")
 	seen := j.stopped()
 	assert.Contains(t, seen, "saved after 1 interrupts")
