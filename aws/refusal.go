@@ -59,7 +59,9 @@ const (
 	sessionTokenHeader = "X-Amz-S3session-Token"
 )
 
-// keyPropagation is for how long new keys may still be unknown to a service.
+// keyPropagation is for how long new keys may still be unknown to a service. Their
+// refusal goes to the program's retryer, as it does without us. Token.Propagation would
+// resend at a pace of its own, and hold up the error for keys that were merely mistyped.
 const keyPropagation = 5 * time.Second
 
 // The evidence is what the table's rules have to go on.

@@ -11,7 +11,12 @@ import (
 
 func followEvents(r *tokensource.Renewer[string], req *http.Request, read func(io.Reader) (lastID string)) error {
 	client := &http.Client{Transport: &tokensource.Transport{Renewer: r}}
-	for ; req.Context().Err() == nil; time.Sleep(time.Second) {
+	for pause := time.Duration(0); ; pause = time.Second {
+		select {
+		case <-time.After(pause):
+		case <-req.Context().Done():
+			return req.Context().Err()
+		}
 		resp, err := client.Do(req)
 		if tokensource.IsFatal(err) {
 			return err
@@ -26,5 +31,4 @@ func followEvents(r *tokensource.Renewer[string], req *http.Request, read func(i
 		}
 		_ = resp.Body.Close()
 	}
-	return req.Context().Err()
 }

@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -79,6 +81,26 @@ func TestEventsGoOnAfterEachRevocationUntilTheLoginEnds(t *testing.T) {
 	})
 	assert.ErrorIs(t, err, tokensource.ErrExpiredToken)
 	assert.Equal(t, []string{"1", "2", "3"}, ids)
+}
+
+func TestEventsStopWithTheirContextBetweenTwoStreams(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer, usual := tokentest.NewIssuer(tokentest.Script{}), http.DefaultTransport
+		http.DefaultTransport = tokentest.NewAPI(issuer)
+		defer func() { http.DefaultTransport = usual }()
+
+		const limit = 1500 * time.Millisecond
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		defer cancel()
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://api.example/events", nil)
+		require.NoError(t, err)
+		streams := 0
+		err = followEvents(renew(t, issuer), req, func(io.Reader) string { streams++; return "" })
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Equal(t, limit, time.Since(began))
+		assert.Equal(t, 2, streams)
+	})
 }
 
 // The benchmark's tests take go-github through rate limits and outages as well.
