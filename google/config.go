@@ -22,7 +22,8 @@ const cloudPlatform = "https://www.googleapis.com/auth/cloud-platform"
 // A Config prints without CredentialsJSON through fmt, log/slog and encoding/json.
 type Config struct {
 	// Scopes are the access token's. The default is those of an impersonation
-	// file, or else cloud-platform. A user's login keeps the scopes that it was given at the time.
+	// file, or else cloud-platform. A user's token always has the scopes that
+	// the user logged in with.
 	Scopes []string
 
 	// CredentialsFile is a file to use instead of the default, and

@@ -17,8 +17,10 @@
 //
 // A user's login that has ended, and a federation's assertion that has run out,
 // give a [*tokensource.ExpiredTokenError] that says what to do. Any other "no"
-// from Google is permanent, and everything else is retried. So are a 404 from
-// a metadata server that has worked and the refusal of an assertion's file that
-// has, since its platform may be rewriting it. The platform gets 20 seconds, or
+// from Google is permanent, and everything else is retried.
+//
+// Two kinds of "no" are retried too, if the credential has worked before. One is
+// a 404 from the metadata server. The other is the refusal of an assertion from
+// a file, which its platform may be rewriting. The platform gets 20 seconds, or
 // an eighth of what the token has left if that is less.
 package google

@@ -31,7 +31,7 @@ import (
 // A [grpc.OnFinish] callback runs once, with the outcome of the whole call.
 //
 // A refused stream is reopened, and what was sent on it is sent again. That is
-// not done once:
+// no longer possible after any of these:
 //
 //   - RecvMsg has delivered a message, Header has delivered metadata, Context has
 //     been called or SendMsg has returned an error;

@@ -11,8 +11,10 @@ import (
 )
 
 // ClientCredentials returns a Source for the client credentials grant. Every
-// fetch reaches the issuer. For an issuer that has a name of its own for this
-// grant, [Config.Params] may set grant_type.
+// fetch reaches the issuer.
+//
+// [Config.Params] may set grant_type, for the password grant or for one of the
+// issuer's own. A password is under a [tokensource.PasswordGuard].
 func ClientCredentials(c Config) tokensource.Source[string] {
 	c.Hint = cmp.Or(c.Hint, "check the client's credentials and permissions")
 	e, fields, grant := newEndpoint(c), url.Values{}, issuer.Machine

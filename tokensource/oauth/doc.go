@@ -14,10 +14,11 @@
 // that wants an [oauth2.TokenSource].
 //
 // A failure is judged by the structure of the reply, as by
-// [tokensource.IssuerError]. A "no" to a refresh token is a
-// [*tokensource.ExpiredTokenError], and any other is [tokensource.Permanent].
-// An error code only refines that. [errors.As] finds the issuer's status and
-// code as an [*oauth2.RetrieveError] with no Body.
+// [tokensource.IssuerError]. A "no" to a refresh token, a person's password or
+// a workload's token that has run out is a [*tokensource.ExpiredTokenError]. Any
+// other "no" is [tokensource.Permanent], as is one whose code blames the client's
+// settings. [errors.As] finds the issuer's status and code as an
+// [*oauth2.RetrieveError] with no Body.
 //
 // A reply may be JSON or a form, whatever its Content-Type. expires_in may be
 // quoted, have a fraction or hold a date, and counts from the start of the

@@ -26,8 +26,8 @@ import (
 // simply not allowed gets pgx's error. If the login behind r has ended, the error is
 // a [*tokensource.ExpiredTokenError]. Only connecting is repeated, never a statement.
 //
-// A token that is Leased, such as a user from Vault, takes its connections with it
-// when it ends. So they leave the pool as soon as r has a successor or the lease
+// The connections of a Leased token, such as a user from Vault, stop working when
+// its lease ends. So they leave the pool as soon as r has a successor or the lease
 // runs out.
 //
 // The token travels without TLS only to loopback or a Unix socket, unless
@@ -53,7 +53,8 @@ func NewPool[T any](ctx context.Context, cfg *pgxpool.Config, r *tokensource.Ren
 	return &Pool{Pool: pool, replay: a.replay, cancel: cancel}, nil
 }
 
-// Password is the login for a token that is the password, as those of RDS and Entra are.
+// Password is a login function for [NewPool] that sends the token as the password,
+// as RDS and Entra want.
 func Password(cfg *pgx.ConnConfig, token string) { cfg.Password = token }
 
 // An Option changes what [NewPool] does.

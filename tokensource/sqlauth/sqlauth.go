@@ -29,8 +29,8 @@ import (
 // not allowed gets the driver's error. If the login behind r has ended, the error
 // is a [*tokensource.ExpiredTokenError]. No error shows the token.
 //
-// A token that is Leased, such as a user from Vault, takes its connections with it
-// when it ends. So they leave the pool as soon as r has a successor or the lease
+// The connections of a Leased token, such as a user from Vault, stop working when
+// its lease ends. So they leave the pool as soon as r has a successor or the lease
 // runs out. For that they are wrapped: in [database/sql.Conn.Raw], the method
 // Unwrap() driver.Conn gives the driver's own. Other connections are not wrapped.
 //

@@ -1,7 +1,8 @@
 // Package tokentest provides a scriptable issuer and API, for testing code
-// that must outlive its tokens, and [RunConformance] for the author of an adapter.
+// that must outlive its tokens. [RunConformance] tests an adapter of your own,
+// and [RunSourceConformance] a Source.
 //
-// Neither uses the network, so both work in the virtual time of
+// None of it uses the network, so it all works in the virtual time of
 // [testing/synctest], where a twelve-hour job takes milliseconds.
 package tokentest
 

@@ -19,7 +19,8 @@ import (
 type Source struct {
 	// Connect sets the Source up as its user would, on a Renewer that is given opts.
 	// The Source sends its requests through intercept(issuer), where issuer is a fake
-	// of yours that works, and whose tokens last an hour at most. token asks the Renewer for a token, and closeAll closes it.
+	// of yours that works, and whose tokens last an hour at most. token asks the
+	// Renewer for a token, and closeAll closes it.
 	//
 	// It runs under [testing/synctest], so it must use no real socket.
 	Connect func(t *testing.T, intercept func(issuer http.RoundTripper) http.RoundTripper, opts ...tokensource.Option) (token func(context.Context) error, closeAll func() error)

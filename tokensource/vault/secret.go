@@ -20,11 +20,14 @@ import (
 // its own.
 //
 // A lease is extended in place, and never claims to outlive the token that it was
-// read with. Each read may create a user, so an outage causes none. The path is
-// read again after a new login, when Vault says that the lease is gone, and when
-// under half of its TTL is left and Vault will not extend it. It is also read
-// when a server refuses the secret: at once the first time, and then after pauses
-// that grow from 30 seconds to 15 minutes.
+// read with. Each read may create a user, so a failure to extend the lease is
+// retried, and the path is read again only:
+//
+//   - after a new login;
+//   - when Vault says that the lease is gone;
+//   - when under half of its TTL is left and Vault will not extend it;
+//   - when a server refuses the secret: at once the first time, and then after
+//     pauses that grow from 30 seconds to 15 minutes.
 //
 // A secret with no lease is read again every 5 minutes, and a static role also
 // when it rotates. It stays in use while Vault fails, until a server refuses it.
