@@ -43,16 +43,16 @@ func Azure(opts AzureOptions) tokensource.Source[string] { return new(AzureAccou
 // each is first used. The zero value is ready. It is safe for concurrent use
 // and must not be copied.
 type AzureAccount struct {
-	mu    sync.Mutex
-	pins  map[azSelector]*azPin
-	homes map[string]identity // by tenant, in lower case: the first account seen there that has a subscription
+	mu       sync.Mutex
+	pins     map[azSelector]*azPin
+	accounts map[string]identity // by tenant, in lower case: the first account seen there that has a subscription
 }
 
 // azSelector is what chooses an account, in lower case.
 type azSelector struct{ tenant, subscription string }
 
 type azPin struct {
-	turn turn // held over a fetch, so that the second sees the account of the first
+	lock contextLock // held over a fetch, so that the second sees the account of the first
 	pin
 }
 
@@ -63,30 +63,30 @@ func (a *AzureAccount) Source(opts AzureOptions) tokensource.Source[string] {
 	opts = AzureOptions{Scope: input.Trim(opts.Scope), Tenant: input.Trim(opts.Tenant), Subscription: input.Trim(opts.Subscription)}
 	pin := a.pinFor(azSelector{strings.ToLower(opts.Tenant), strings.ToLower(opts.Subscription)})
 	return sealed.Source("azure cli", func(ctx context.Context) (tokensource.Token[string], error) {
-		if home, ok := a.homeIn(opts.Tenant); ok && opts.Subscription == "" {
-			pin.hold(home) // given only the tenant, az may answer as another user
+		if account, ok := a.accountIn(opts.Tenant); ok && opts.Subscription == "" {
+			pin.hold(account) // given only the tenant, az may answer as another user
 		}
 		token, err := pin.token(ctx, opts)
 		if err == nil {
-			a.addHome(*pin.get())
+			a.rememberAccount(*pin.get())
 		}
 		return token, err
 	})
 }
 
-func (a *AzureAccount) homeIn(tenant string) (identity, bool) {
+func (a *AzureAccount) accountIn(tenant string) (identity, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	home, ok := a.homes[strings.ToLower(tenant)]
-	return home, ok
+	account, ok := a.accounts[strings.ToLower(tenant)]
+	return account, ok
 }
 
-func (a *AzureAccount) addHome(who identity) {
+func (a *AzureAccount) rememberAccount(who identity) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	tenant := strings.ToLower(who.tenant)
-	if _, known := a.homes[tenant]; !known && tenant != "" && who.subscription != "" {
-		a.homes[tenant] = who
+	if _, known := a.accounts[tenant]; !known && tenant != "" && who.subscription != "" {
+		a.accounts[tenant] = who
 	}
 }
 
@@ -94,10 +94,10 @@ func (a *AzureAccount) pinFor(selector azSelector) *azPin {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.pins == nil {
-		a.pins, a.homes = map[azSelector]*azPin{}, map[string]identity{}
+		a.pins, a.accounts = map[azSelector]*azPin{}, map[string]identity{}
 	}
 	if a.pins[selector] == nil {
-		a.pins[selector] = &azPin{turn: make(turn, 1)}
+		a.pins[selector] = &azPin{lock: make(contextLock, 1)}
 	}
 	return a.pins[selector]
 }
@@ -106,10 +106,10 @@ func (p *azPin) token(ctx context.Context, opts AzureOptions) (tokensource.Token
 	if err := opts.check(); err != nil {
 		return tokensource.Token[string]{}, err
 	}
-	if err := p.turn.take(ctx, "az"); err != nil {
+	if err := p.lock.acquire(ctx, "az"); err != nil {
 		return tokensource.Token[string]{}, err
 	}
-	defer p.turn.release()
+	defer p.lock.release()
 
 	first := p.get()
 	token, err := p.fetch(ctx, opts.program(first), opts.identify)

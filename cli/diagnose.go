@@ -8,14 +8,14 @@ import (
 )
 
 // A diagnosis is what a command's words amount to. The zero value is a failure
-// that cannot be placed, which is transient.
+// that is not recognized, which is transient.
 type diagnosis struct {
 	symptom
 	entra aadsts.Diagnosis
 	quote string // the words that show it, ready to append to a message
 }
 
-func (d diagnosis) placed() bool { return d.pattern != nil || d.entra.Meaning != aadsts.Unknown }
+func (d diagnosis) recognized() bool { return d.pattern != nil || d.entra.Meaning != aadsts.Unknown }
 
 var entraClasses = map[aadsts.Meaning]class{
 	aadsts.Transient:        transient,
@@ -41,13 +41,13 @@ func diagnose(out output, stdoutComplains bool) diagnosis {
 	stdout = stockAdvice().ReplaceAllString(stdout, "")
 
 	found, at := search(stderr, symptoms)
-	if !found.placed() {
+	if !found.recognized() {
 		found, _ = search(stdout, symptoms)
 	}
-	if !found.placed() {
+	if !found.recognized() {
 		found, at = search(stderr, likelySymptoms)
 	}
-	if !found.placed() && stdoutComplains {
+	if !found.recognized() && stdoutComplains {
 		found, _ = search(stdout, likelySymptoms)
 	}
 
@@ -68,7 +68,7 @@ func diagnose(out output, stdoutComplains bool) diagnosis {
 // search returns what Entra says in text, or else the first of candidates that
 // it shows, and where.
 func search(text string, candidates []symptom) (found diagnosis, at []int) {
-	if found.entra = aadsts.Diagnose(text); found.placed() {
+	if found.entra = aadsts.Diagnose(text); found.recognized() {
 		found.class = entraClasses[found.entra.Meaning]
 		return found, entraWords().FindStringIndex(text)
 	}

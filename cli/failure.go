@@ -54,7 +54,7 @@ func (p Program) unreadable(err error, out output, worked bool) error {
 		return fmt.Errorf("reading the output of %s: %w", p.base(), err)
 	}
 	found := diagnose(out, worked)
-	if !found.placed() && !worked {
+	if !found.recognized() && !worked {
 		found.class = misconfigured
 	}
 	return p.mark(fmt.Errorf("%s %w%s", p.base(), err, found.quote), found, out, worked)

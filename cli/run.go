@@ -61,10 +61,10 @@ func (p Program) run(ctx context.Context, worked bool) (output, error) {
 			// both sides understand.
 			cmd.Env, zone = append(cmd.Env, "TZ=UTC0"), time.UTC
 		}
-		if err := azTurn.take(ctx, "az"); err != nil {
+		if err := azLock.acquire(ctx, "az"); err != nil {
 			return output{}, err
 		}
-		defer azTurn.release()
+		defer azLock.release()
 	}
 
 	stdout, stderr := &cappedWriter{overflow: stop}, &tailWriter{}

@@ -34,20 +34,20 @@ func (p Program) tool() string {
 // hint says how to log in again, or is empty if that is not known.
 func (p Program) hint() string { return cmp.Or(p.Hint, toolHints[p.tool()]) }
 
-// A turn is a lock whose wait ends with the context.
-type turn chan struct{}
+// A contextLock is a lock whose wait ends with the context.
+type contextLock chan struct{}
 
-// azTurn is held while az runs. Parallel runs race on az's token cache, and
+// azLock is held while az runs. Parallel runs race on az's token cache, and
 // the loser reports that the user is not logged in.
-var azTurn = make(turn, 1)
+var azLock = make(contextLock, 1)
 
-func (t turn) take(ctx context.Context, tool string) error {
+func (l contextLock) acquire(ctx context.Context, tool string) error {
 	select {
-	case t <- struct{}{}:
+	case l <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("an earlier run of %s had not finished: %w", tool, ctx.Err())
 	}
 }
 
-func (t turn) release() { <-t }
+func (l contextLock) release() { <-l }

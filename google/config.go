@@ -80,15 +80,15 @@ func (c Config) normalized() (Config, error) {
 	return c, nil
 }
 
-// purpose returns what c asks of file, which is nil for the metadata server.
-func (c Config) purpose(file *adc.File) purpose {
+// tokenKind returns what c asks of file, which is nil for the metadata server.
+func (c Config) tokenKind(file *adc.File) tokenKind {
 	switch {
 	case c.Audience != "" || len(c.Scopes) > 0:
-		return purpose{c.Scopes, c.Audience}
+		return tokenKind{c.Scopes, c.Audience}
 	case file != nil && file.Type == adc.Impersonation && c.Impersonate == "" && len(file.Scopes) > 0:
-		return purpose{scopes: file.Scopes}
+		return tokenKind{scopes: file.Scopes}
 	default:
-		return purpose{scopes: []string{cloudPlatform}}
+		return tokenKind{scopes: []string{cloudPlatform}}
 	}
 }
 

@@ -33,7 +33,7 @@ type assertionFile struct {
 }
 
 // federate trades a workload's assertion for a token of its own.
-func (f *fetch) federate(ctx context.Context, file *adc.File, want purpose) (tokensource.Token[string], error) {
+func (f *fetch) federate(ctx context.Context, file *adc.File, want tokenKind) (tokensource.Token[string], error) {
 	config := externalaccount.Config{
 		Audience: file.Audience, SubjectTokenType: file.AssertionType, Scopes: want.scopes,
 		TokenURL: file.TokenURL, UniverseDomain: f.universe,

@@ -29,19 +29,19 @@ type fetch struct {
 	user jwt.Claims // set if a user's refresh came with an ID token
 }
 
-// A purpose asks for an ID token if it has an audience, and else for an access token.
-type purpose struct {
+// A tokenKind asks for an ID token if it has an audience, and else for an access token.
+type tokenKind struct {
 	scopes   []string
 	audience string
 }
 
 // toImpersonate is what a caller of the IAM Credentials API needs.
-var toImpersonate = purpose{scopes: []string{cloudPlatform}}
+var toImpersonate = tokenKind{scopes: []string{cloudPlatform}}
 
 // token gets the token that the Config describes. A nil file stands for the
 // metadata server.
 func (f *fetch) token(ctx context.Context, file *adc.File) (tokensource.Token[string], error) {
-	want := f.config.purpose(file)
+	want := f.config.tokenKind(file)
 	if f.config.Impersonate == "" {
 		return f.from(ctx, file, want)
 	}
@@ -53,7 +53,7 @@ func (f *fetch) token(ctx context.Context, file *adc.File) (tokensource.Token[st
 	return f.impersonate(ctx, caller.Value, delegation{url: url}, want)
 }
 
-func (f *fetch) from(ctx context.Context, file *adc.File, want purpose) (caller tokensource.Token[string], err error) {
+func (f *fetch) from(ctx context.Context, file *adc.File, want tokenKind) (caller tokensource.Token[string], err error) {
 	switch {
 	case file == nil:
 		return f.fromMetadata(ctx, want)
@@ -79,7 +79,7 @@ func impersonates(file *adc.File) bool {
 func isPerson(file *adc.File) bool { return file.Type == adc.User || file.Type == adc.WorkforceUser }
 
 // redeem has x/oauth2 trade a key or a person's login for a token.
-func (f *fetch) redeem(ctx context.Context, file *adc.File, want purpose) (tokensource.Token[string], error) {
+func (f *fetch) redeem(ctx context.Context, file *adc.File, want tokenKind) (tokensource.Token[string], error) {
 	data := file.JSON
 	if isPerson(file) {
 		data = file.With("refresh_token", f.refreshTokens.latest(file))
@@ -104,7 +104,7 @@ func (f *fetch) redeem(ctx context.Context, file *adc.File, want purpose) (token
 }
 
 // tokenSource does no I/O.
-func tokenSource(ctx context.Context, file *adc.File, data []byte, want purpose) (oauth2.TokenSource, error) {
+func tokenSource(ctx context.Context, file *adc.File, data []byte, want tokenKind) (oauth2.TokenSource, error) {
 	if want.audience == "" && file.Type == adc.Key && file.Universe() != adc.DefaultUniverse {
 		src, err := google.JWTAccessTokenSourceWithScope(data, want.scopes...) // such a universe has no endpoint for keys
 		if err != nil {
@@ -132,7 +132,7 @@ func tokenSource(ctx context.Context, file *adc.File, data []byte, want purpose)
 
 // checkFile finds what is wrong with file before any request is made.
 func checkFile(file *adc.File, config Config) error {
-	want := config.purpose(file)
+	want := config.tokenKind(file)
 	if config.Impersonate != "" || impersonates(file) {
 		want = toImpersonate
 	}

@@ -44,16 +44,16 @@ func (id identity) withUser(user jwt.Claims) identity {
 	if id.kind != adc.User && id.kind != adc.WorkforceUser {
 		return id
 	}
-	return identity{id.kind, user.Email, user.Subject}.or(id)
+	return identity{id.kind, user.Email, user.Subject}.filledFrom(id)
 }
 
-// or fills the unknown fields of id from known.
-func (id identity) or(known identity) identity {
+// filledFrom fills the unknown fields of id from known.
+func (id identity) filledFrom(known identity) identity {
 	return identity{id.kind, cmp.Or(id.name, known.name), cmp.Or(id.subject, known.subject)}
 }
 
-// admit returns an error if next, which came from file, is known not to be id.
-func (id identity) admit(next identity, file *adc.File) error {
+// checkSame returns an error if next, which came from file, is known not to be id.
+func (id identity) checkSame(next identity, file *adc.File) error {
 	differ := func(a, b string) bool { return a != "" && b != "" && !strings.EqualFold(a, b) }
 	other := differ(id.name, next.name)
 	if id.subject != "" && next.subject != "" {

@@ -37,7 +37,7 @@ type delegation struct {
 }
 
 // impersonate trades the token caller for one of a service account.
-func (f *fetch) impersonate(ctx context.Context, caller string, d delegation, want purpose) (tokensource.Token[string], error) {
+func (f *fetch) impersonate(ctx context.Context, caller string, d delegation, want tokenKind) (tokensource.Token[string], error) {
 	request, field := impersonationRequest{Delegates: d.delegates, Lifetime: fmt.Sprint(cmp.Or(d.lifetime, 3600), "s"), Scopes: want.scopes}, "accessToken"
 	if want.audience != "" {
 		request, field = impersonationRequest{Delegates: d.delegates, Audience: want.audience, IncludeEmail: true}, "token"
@@ -53,7 +53,7 @@ func (f *fetch) impersonate(ctx context.Context, caller string, d delegation, wa
 	if err != nil {
 		return tokensource.Token[string]{}, err
 	}
-	return granted(reply, reply.Field(field), expiryIn(reply))
+	return tokenIn(reply, reply.Field(field), expiryIn(reply))
 }
 
 // expiryIn returns the expiry that the IAM Credentials API states, if it does.

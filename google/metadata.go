@@ -46,7 +46,7 @@ func askMetadata(ctx context.Context, path string) (*issuer.Reply, error) {
 	return issuer.Client{HTTP: &http.Client{Transport: metadataTransport}, AllowHTTP: true, Name: host}.Do(req)
 }
 
-func (f *fetch) fromMetadata(ctx context.Context, want purpose) (token tokensource.Token[string], err error) {
+func (f *fetch) fromMetadata(ctx context.Context, want tokenKind) (token tokensource.Token[string], err error) {
 	path, query := "token", url.Values{"scopes": {strings.Join(want.scopes, ",")}}
 	if want.audience != "" {
 		path, query = "identity", url.Values{"audience": {want.audience}, "format": {"full"}}
@@ -70,7 +70,7 @@ func (f *fetch) fromMetadata(ctx context.Context, want purpose) (token tokensour
 	} else if lifetime, _ := date.Lifetime(reply.Field("expires_in"), asked); lifetime > 0 { // any other is unknown
 		expiry = asked.Add(lifetime)
 	}
-	if token, err = granted(reply, value, expiry); err == nil && !f.worked {
+	if token, err = tokenIn(reply, value, expiry); err == nil && !f.worked {
 		f.universe, err = machineUniverse(ctx)
 	}
 	token.Hint = "check that this machine's service account is enabled"

@@ -70,7 +70,7 @@ func (r *recorder) token(src oauth2.TokenSource, file *adc.File) (tokensource.To
 	case err == nil && r.request == nil: // a key has signed its own
 		return tokensource.Token[string]{Value: got.AccessToken, Expiry: got.Expiry}, nil
 	case err == nil:
-		return granted(r.reply, got.AccessToken, got.Expiry)
+		return tokenIn(r.reply, got.AccessToken, got.Expiry)
 	case r.err != nil:
 		err = r.err
 	case r.request == nil && r.ctx.Err() != nil:
@@ -88,8 +88,8 @@ func (r *recorder) token(src oauth2.TokenSource, file *adc.File) (tokensource.To
 
 const noToken = "no usable token"
 
-// granted makes a Token of the value in reply.
-func granted(reply *issuer.Reply, value string, expiry time.Time) (tokensource.Token[string], error) {
+// tokenIn makes a Token of the value in reply.
+func tokenIn(reply *issuer.Reply, value string, expiry time.Time) (tokensource.Token[string], error) {
 	if !reply.OK() || value == "" || strings.ContainsFunc(value, func(c rune) bool { return c <= ' ' || c > '~' || c == '<' }) {
 		return tokensource.Token[string]{}, reply.Unusable(noToken)
 	}

@@ -130,7 +130,7 @@ func reread(held *adc.File) (*adc.File, error) {
 func (s *source) fetchAs(ctx context.Context, file *adc.File, pinned identity) (tokensource.Token[string], error) {
 	var none tokensource.Token[string]
 	id := identityOf(file)
-	if err := pinned.admit(id, file); err != nil {
+	if err := pinned.checkSame(id, file); err != nil {
 		return none, err
 	}
 	held := s.login.Load()
@@ -149,10 +149,10 @@ func (s *source) fetchAs(ctx context.Context, file *adc.File, pinned identity) (
 		}
 	}
 	id = id.withUser(f.user)
-	if err := pinned.admit(id, file); err != nil {
+	if err := pinned.checkSame(id, file); err != nil {
 		return none, err
 	}
-	s.use(file, f.universe, id.or(pinned))
+	s.use(file, f.universe, id.filledFrom(pinned))
 	return token, nil
 }
 

@@ -16,8 +16,8 @@ import (
 // This is the file to copy. It has no token handling: that is all in the
 // client's tokensource.Transport.
 
-// patience is how many polls in a row may fail for reasons that could pass.
-const patience = 10
+// maxFailures is how many polls in a row may fail for reasons that could pass.
+const maxFailures = 10
 
 // poll follows a long-running operation to its end, and tells report of each
 // attempt. If the login ends first, the error is an ExpiredTokenError.
@@ -30,7 +30,7 @@ func poll(ctx context.Context, client *http.Client, url string, interval time.Du
 		report(err)
 		if err == nil {
 			failures = 0
-		} else if failures++; failures == patience {
+		} else if failures++; failures == maxFailures {
 			return err
 		}
 

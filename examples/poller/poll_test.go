@@ -38,7 +38,7 @@ func TestPollEndsAsTheServerSays(t *testing.T) {
 	}{
 		"success":         {[]answer{running, {503, ""}, {429, ""}, done}, 3, ""},
 		"failure":         {[]answer{running, {200, `{"status":"Failed"}`}}, 1, "ended as Failed"},
-		"lasting trouble": {[]answer{{503, ""}, running, {503, ""}}, 1 + patience, "503"},
+		"lasting trouble": {[]answer{{503, ""}, running, {503, ""}}, 1 + maxFailures, "503"},
 		"wrong address":   {[]answer{{404, ""}}, 0, "404"},
 		"no operation":    {[]answer{{200, "<html>eyJmarker"}}, 0, `with a "status"`},
 		"oversized":       {[]answer{{200, strings.Repeat(" ", 1<<20) + done.body}}, 0, "1 MiB"},

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
-// mostParts is S3's limit for one upload.
-const mostParts = 10_000
+// maxParts is S3's limit for one upload.
+const maxParts = 10_000
 
 type object struct{ bucket, key string }
 
@@ -59,7 +59,7 @@ func (c copier) copy(ctx context.Context, from, to object) error {
 
 func (c copier) copyParts(ctx context.Context, from object, head *s3.HeadObjectOutput, upload *s3.CreateMultipartUploadOutput) error {
 	size := *head.ContentLength
-	step := max(c.partSize, size/mostParts+1)
+	step := max(c.partSize, size/maxParts+1)
 	var parts []types.CompletedPart
 	for at := int64(0); at < size || len(parts) == 0; at += step { // an empty object is one empty part
 		data := make([]byte, min(step, size-at))

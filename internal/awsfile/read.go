@@ -15,9 +15,9 @@ const (
 	// largestFile leaves room for some tens of thousands of profiles.
 	largestFile = 16 << 20
 
-	// mostContinued bounds the values that run over several lines, which cost
+	// maxContinued bounds the values that run over several lines, which cost
 	// the SDK's parser the square of their length.
-	mostContinued = 64 << 10
+	maxContinued = 64 << 10
 )
 
 // A RefusedError is about a file that must not be given to an SDK, which would
@@ -54,8 +54,8 @@ func Read(path string) (string, error) {
 		return "", err
 	case len(text) > largestFile:
 		return "", &RefusedError{path, fmt.Sprintf("is larger than the limit of %d MiB", largestFile>>20)}
-	case continuedBytes(text) > mostContinued:
-		return "", &RefusedError{path, fmt.Sprintf("has values continued on indented lines past the limit of %d KiB", mostContinued>>10)}
+	case continuedBytes(text) > maxContinued:
+		return "", &RefusedError{path, fmt.Sprintf("has values continued on indented lines past the limit of %d KiB", maxContinued>>10)}
 	default:
 		return text, nil
 	}

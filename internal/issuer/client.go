@@ -71,12 +71,12 @@ func CheckPrivate(u *url.URL) error {
 // WithoutRedirects returns a copy of base, which may be nil, on which only a
 // request that holds no secret follows a redirect.
 func WithoutRedirects(base *http.Client) *http.Client {
-	const mostRedirects = 10 // as in net/http
+	const maxRedirects = 10 // as in net/http
 	client := *cmp.Or(base, http.DefaultClient)
 	theirs := client.CheckRedirect
 	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
 		switch first := via[0]; {
-		case !isPublic(first), loopback.Private(first.URL) && !loopback.Private(req.URL), len(via) >= mostRedirects:
+		case !isPublic(first), loopback.Private(first.URL) && !loopback.Private(req.URL), len(via) >= maxRedirects:
 			return http.ErrUseLastResponse
 		case theirs != nil:
 			return theirs(req, via)

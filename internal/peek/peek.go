@@ -16,8 +16,8 @@ const (
 	// bufferLimit is the most that Buffer holds in memory.
 	bufferLimit = 1 << 20
 
-	// patience is how long the body of a 4xx or 5xx is waited for in all.
-	patience = time.Second
+	// errorBodyTimeout is how long the body of a 4xx or 5xx is waited for in all.
+	errorBodyTimeout = time.Second
 )
 
 var errSlow = errors.New("the response's body is slow to come")
@@ -95,7 +95,7 @@ func bodyOf(resp *http.Response) *body {
 		b.source = http.NoBody
 	}
 	if resp.StatusCode >= http.StatusBadRequest {
-		b.deadline = time.Now().Add(patience)
+		b.deadline = time.Now().Add(errorBodyTimeout)
 	}
 	resp.Body = b
 	return b

@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-// mostValues bounds the walk of a value that is huge or holds itself.
-const mostValues = 1000
+// maxValues bounds the walk of a value that is huge or holds itself.
+const maxValues = 1000
 
 // Strings returns the strings and byte slices anywhere in v, as known secrets
 // for [Text] and [Error].
 func Strings[T any](v T) []string {
 	var found []string
 	queue := []reflect.Value{reflect.ValueOf(v)}
-	for i := 0; i < min(len(queue), mostValues); i++ {
+	for i := 0; i < min(len(queue), maxValues); i++ {
 		switch v := queue[i]; v.Kind() {
 		case reflect.String:
 			found = append(found, v.String())
@@ -24,7 +24,7 @@ func Strings[T any](v T) []string {
 				queue = append(queue, v.Field(field))
 			}
 		case reflect.Map:
-			for entries := v.MapRange(); len(queue) < mostValues && entries.Next(); {
+			for entries := v.MapRange(); len(queue) < maxValues && entries.Next(); {
 				queue = append(queue, entries.Value())
 			}
 		case reflect.Slice, reflect.Array:
@@ -32,7 +32,7 @@ func Strings[T any](v T) []string {
 				found = append(found, string(v.Bytes()))
 				break
 			}
-			for index := 0; index < v.Len() && len(queue) < mostValues; index++ {
+			for index := 0; index < v.Len() && len(queue) < maxValues; index++ {
 				queue = append(queue, v.Index(index))
 			}
 		}

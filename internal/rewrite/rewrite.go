@@ -33,10 +33,10 @@ type Retrier[T any] struct {
 // keeps callers waiting too, so that the Renewer hears only a token or the
 // true cause.
 func (r *Retrier[T]) Do(ctx context.Context, try Attempt[T]) (tokensource.Token[T], error) {
-	patience := ctx
+	retryCtx := ctx
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
-		patience, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		retryCtx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 	}
 	for {
@@ -48,13 +48,13 @@ func (r *Retrier[T]) Do(ctx context.Context, try Attempt[T]) (tokensource.Token[
 			return token, err
 		}
 		pause := r.pause(window)
-		if pause <= 0 || patience.Err() != nil {
+		if pause <= 0 || retryCtx.Err() != nil {
 			return token, err
 		}
 		select {
 		case <-ctx.Done():
 			return token, err
-		case <-patience.Done():
+		case <-retryCtx.Done():
 		case <-time.After(pause):
 		}
 	}

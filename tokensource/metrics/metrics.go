@@ -122,12 +122,12 @@ func (r *recorder) observe(e tokensource.Event) {
 	}
 }
 
-const mostCountedNames = 1000
+const maxCountedNames = 1000
 
 func (r *recorder) counterName(name string) metric.MeasurementOption {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.counted) >= mostCountedNames && !r.counted[name] {
+	if len(r.counted) >= maxCountedNames && !r.counted[name] {
 		return credential("other")
 	}
 	r.counted[name] = true

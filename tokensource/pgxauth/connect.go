@@ -45,7 +45,7 @@ func (a *authorizer[T]) beforeConnect(ctx context.Context, cfg *pgx.ConnConfig) 
 	a.login(cfg, call.Token().Value)
 
 	if call.Token().Leased {
-		cfg.OnPgError = notingDenials(cfg.OnPgError)
+		cfg.OnPgError = retiringOnDenial(cfg.OnPgError)
 	}
 
 	afterConnect := cfg.AfterConnect

@@ -26,9 +26,9 @@ func retiringLeases(cfg *pgxpool.Config) func(context.Context, *pgx.Conn) (bool,
 	}
 }
 
-// notingDenials retires a connection whose statement fails as it would if its
+// retiringOnDenial retires a connection whose statement fails as it would if its
 // lease had been revoked. The next login then shows whether it was.
-func notingDenials(next pgconn.PgErrorHandler) pgconn.PgErrorHandler {
+func retiringOnDenial(next pgconn.PgErrorHandler) pgconn.PgErrorHandler {
 	const insufficientPrivilege, undefinedObject = "42501", "42704"
 	return func(conn *pgconn.PgConn, err *pgconn.PgError) bool {
 		if err.Code == insufficientPrivilege || err.Code == undefinedObject {

@@ -15,7 +15,7 @@ import (
 // Under sslmode=prefer, pgx takes such a way even after a refusal over TLS.
 func requireTLS(cfg *pgconn.Config) error {
 	first := &pgconn.FallbackConfig{Host: cfg.Host, Port: cfg.Port, TLSConfig: cfg.TLSConfig}
-	ways := slices.DeleteFunc(append([]*pgconn.FallbackConfig{first}, cfg.Fallbacks...), exposed)
+	ways := slices.DeleteFunc(append([]*pgconn.FallbackConfig{first}, cfg.Fallbacks...), isInsecure)
 	if len(ways) == 0 {
 		return tokensource.Permanent(fmt.Errorf(
 			"pgxauth: will not send the token to %s without TLS; set sslmode=verify-full or use pgxauth.WithPlaintext", cfg.Host))
@@ -24,7 +24,7 @@ func requireTLS(cfg *pgconn.Config) error {
 	return nil
 }
 
-func exposed(way *pgconn.FallbackConfig) bool {
+func isInsecure(way *pgconn.FallbackConfig) bool {
 	network, _ := pgconn.NetworkAddress(way.Host, way.Port)
 	local := network == "unix" || strings.EqualFold(way.Host, "localhost") || net.ParseIP(way.Host).IsLoopback()
 	return way.TLSConfig == nil && !local

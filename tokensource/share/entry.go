@@ -13,8 +13,8 @@ const (
 	// Beyond that, one of the clocks is wrong and the entry's age is unknown.
 	clockSlack = time.Minute
 
-	// justNow is how long a fetch that brought nothing new speaks for others.
-	justNow = time.Second
+	// repeatWindow is how long a fetch that brought nothing new speaks for others.
+	repeatWindow = time.Second
 
 	// failurePause is how long a failed renewal spares others who lack a token
 	// from trying the same.
@@ -46,7 +46,7 @@ func newEntry[T any](ctx context.Context, token tokensource.Token[T], earlier ..
 	t.Expiry, t.IssuedAt, t.ExpiryAssumed = scheduled.Expiry, scheduled.IssuedAt, scheduled.ExpiryAssumed
 
 	for _, prev := range earlier {
-		if prev == nil || !prev.credible(now) {
+		if prev == nil || !prev.plausiblyDated(now) {
 			continue
 		}
 		if !e.fetchedAt.After(prev.fetchedAt) {
@@ -67,18 +67,18 @@ func newEntry[T any](ctx context.Context, token tokensource.Token[T], earlier ..
 // time, and whose last answer, if any, will no longer do.
 func (e *entry[T]) serves(last *entry[T], asked time.Time) bool {
 	switch {
-	case e == nil || !e.credible(time.Now()):
+	case e == nil || !e.plausiblyDated(time.Now()):
 		return false
 	case last == nil:
 		return true
-	case !e.fetchedAt.After(last.fetchedAt) && last.credible(time.Now()):
+	case !e.fetchedAt.After(last.fetchedAt) && last.plausiblyDated(time.Now()):
 		return false
 	default:
-		return !e.same(last) || e.fetchedAt.After(asked.Add(-justNow))
+		return !e.same(last) || e.fetchedAt.After(asked.Add(-repeatWindow))
 	}
 }
 
-func (e *entry[T]) credible(now time.Time) bool { return e.fetchedAt.Before(now.Add(clockSlack)) }
+func (e *entry[T]) plausiblyDated(now time.Time) bool { return e.fetchedAt.Before(now.Add(clockSlack)) }
 
 // due reports whether it is time to renew e.
 func (e *entry[T]) due(ctx context.Context) bool {

@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	lookEvery = 3 * time.Minute
-	// writingTime is how long a file may be missing, half written or out of date.
-	writingTime = 5 * time.Second
+	rereadInterval = 3 * time.Minute
+	// rewriteWindow is how long a file may be missing, half written or out of date.
+	rewriteWindow = 5 * time.Second
 )
 
 type token = tokensource.Token[*tls.Certificate]
@@ -55,7 +55,7 @@ func Files(certFile, keyFile string) tokensource.Source[*tls.Certificate] {
 		return writer.Do(ctx, func(context.Context) (token, time.Duration, error) {
 			pair, err := readPair(certFile, keyFile)
 			if err != nil {
-				return token{}, writingTime, err
+				return token{}, rewriteWindow, err
 			}
 			return pair, 0, nil
 		})
@@ -108,5 +108,5 @@ func readPair(certFile, keyFile string) (token, error) {
 	if now.After(cert.Leaf.NotAfter) {
 		return token{}, &tokensource.ExpiredTokenError{Expiry: cert.Leaf.NotAfter, Hint: hint, Err: errors.New("the file has no newer certificate")}
 	}
-	return token{Value: &cert, IssuedAt: cert.Leaf.NotBefore, Expiry: cert.Leaf.NotAfter, RenewAt: now.Add(lookEvery), Hint: hint}, nil
+	return token{Value: &cert, IssuedAt: cert.Leaf.NotBefore, Expiry: cert.Leaf.NotAfter, RenewAt: now.Add(rereadInterval), Hint: hint}, nil
 }

@@ -30,7 +30,7 @@ type fault struct {
 
 const (
 	elsewhere = "elsewhere.invalid"
-	mostRead  = 32 << 20 // of an endless reply
+	maxRead   = 32 << 20 // of an endless reply
 	someToken = tokenPrefix + "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 )
 
@@ -150,7 +150,7 @@ type spaces struct {
 }
 
 func (s *spaces) Read(p []byte) (int, error) {
-	if s.read >= mostRead {
+	if s.read >= maxRead {
 		s.ended.Store(true)
 		return 0, io.EOF
 	}

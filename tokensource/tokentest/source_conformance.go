@@ -95,7 +95,7 @@ func (f fault) play(r *run, w *wire, worked bool) error {
 	took, err := r.request(r.ctx)
 	requests := w.end()
 
-	const mostRequests = 6 // of a refusal: it is confirmed twice, perhaps in two styles of authentication
+	const maxRequests = 6 // of a refusal: it is confirmed twice, perhaps in two styles of authentication
 	switch {
 	case f.lasts > 0:
 		return err
@@ -109,7 +109,7 @@ func (f fault) play(r *run, w *wire, worked bool) error {
 		return fmt.Errorf("want a fatal error that is no outage, but got: %w", err)
 	case f.refusal && tokensource.NeedsLogin(err) != (w.source.Person || worked): // an expired token needs a person, whatever the cause
 		return fmt.Errorf("want an ended login if the grant is a person's, and else a permanent error, but got: %w", err)
-	case f.refusal && requests > mostRequests:
+	case f.refusal && requests > maxRequests:
 		return fmt.Errorf("a refused request was sent %d times", requests)
 	case f.refusal:
 		return nil

@@ -79,7 +79,7 @@ func (t guardedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	// gateway's sign-in page. A standby's names the same path on the active node.
 	if resp.StatusCode/100 == 3 {
 		to, err := req.URL.Parse(resp.Header.Get("Location"))
-		if err != nil || resp.StatusCode != http.StatusTemporaryRedirect || apiPath(to) != apiPath(req.URL) || exposed(to) && !exposed(req.URL) {
+		if err != nil || resp.StatusCode != http.StatusTemporaryRedirect || apiPath(to) != apiPath(req.URL) || isInsecure(to) && !isInsecure(req.URL) {
 			_ = resp.Body.Close()
 			return nil, fmt.Errorf("the reply is a redirect (%d) that is not a standby's, and was not followed", resp.StatusCode)
 		}
@@ -93,9 +93,9 @@ func apiPath(address *url.URL) string {
 	return path
 }
 
-// exposed reports whether a request to address crosses a network without TLS.
+// isInsecure reports whether a request to address crosses a network without TLS.
 // vault/api gives a Unix socket's address as localhost.
-func exposed(address *url.URL) bool {
+func isInsecure(address *url.URL) bool {
 	host := address.Hostname()
 	return address.Scheme == "http" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback()
 }

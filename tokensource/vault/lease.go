@@ -35,9 +35,9 @@ func (l *lease[T]) extended(r reply, seconds int) *lease[T] {
 // by less and less as it nears its maximum TTL.
 func (l *lease[T]) nearItsEnd() bool { return time.Until(l.Expiry) <= l.fullTTL/2 }
 
-// orElse returns successor or, if that could not be had, l for as long as its
+// successorOrSelf returns successor or, if that could not be had, l for as long as its
 // last extension gained anything on before.
-func (l *lease[T]) orElse(ctx context.Context, before, successor *lease[T], err error) (*lease[T], error) {
+func (l *lease[T]) successorOrSelf(ctx context.Context, before, successor *lease[T], err error) (*lease[T], error) {
 	if err != nil && l != nil && l.Expiry.Sub(before.Expiry) > time.Second { // Vault rounds down to whole seconds
 		tokensource.Logger(ctx).WarnContext(ctx, "credfresh: a Vault lease needs a successor and has none yet", "error", err.Error())
 		return l, nil

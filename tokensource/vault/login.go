@@ -27,7 +27,7 @@ func (s *loginSource) Token(ctx context.Context) (tokensource.Token[string], err
 	current, presumedDead, err := s.extend(ctx, before)
 	if err == nil && (current == nil || current.nearItsEnd()) {
 		successor, loginErr := s.logIn(ctx)
-		current, err = current.orElse(ctx, before, successor, loginErr)
+		current, err = current.successorOrSelf(ctx, before, successor, loginErr)
 	}
 	if err != nil {
 		return tokensource.Token[string]{}, err
@@ -68,7 +68,7 @@ func (s *loginSource) logIn(ctx context.Context) (*lease[string], error) {
 		return nil, tokensource.Permanent(errors.New("the auth method is nil"))
 	}
 	client := s.credential.own("")
-	if address, err := url.Parse(client.Address()); err == nil && exposed(address) && !s.credential.AllowHTTP {
+	if address, err := url.Parse(client.Address()); err == nil && isInsecure(address) && !s.credential.AllowHTTP {
 		return nil, tokensource.Permanent(fmt.Errorf("will not log in to %s by plain HTTP; use https or set Credential.AllowHTTP", address.Host))
 	}
 	attempt, asked := loginAttempt{ctx: ctx}, time.Now()

@@ -103,7 +103,7 @@ func (s *secretSource[T]) fetch(ctx context.Context, token tokensource.Token[str
 		if refused && readErr == nil {
 			s.replaced.Store(s.replaced.Load().next())
 		}
-		current, err = current.orElse(ctx, before, successor, readErr)
+		current, err = current.successorOrSelf(ctx, before, successor, readErr)
 	}
 	if err != nil {
 		return tokensource.Token[T]{}, err
