@@ -22,7 +22,8 @@ const cloudPlatform = "https://www.googleapis.com/auth/cloud-platform"
 // A Config prints without CredentialsJSON through fmt, log/slog and encoding/json.
 type Config struct {
 	// Scopes are the access token's. The default is those of an impersonation
-	// file, or else cloud-platform. A user's login keeps the scopes that it was given at the time.
+	// file, or else cloud-platform. A user's token always has the scopes that
+	// the user logged in with.
 	Scopes []string
 
 	// CredentialsFile is a file to use instead of the default, and
@@ -79,15 +80,15 @@ func (c Config) normalized() (Config, error) {
 	return c, nil
 }
 
-// purpose returns what c asks of file, which is nil for the metadata server.
-func (c Config) purpose(file *adc.File) purpose {
+// tokenKind returns what c asks of file, which is nil for the metadata server.
+func (c Config) tokenKind(file *adc.File) tokenKind {
 	switch {
 	case c.Audience != "" || len(c.Scopes) > 0:
-		return purpose{c.Scopes, c.Audience}
+		return tokenKind{c.Scopes, c.Audience}
 	case file != nil && file.Type == adc.Impersonation && c.Impersonate == "" && len(file.Scopes) > 0:
-		return purpose{scopes: file.Scopes}
+		return tokenKind{scopes: file.Scopes}
 	default:
-		return purpose{scopes: []string{cloudPlatform}}
+		return tokenKind{scopes: []string{cloudPlatform}}
 	}
 }
 
