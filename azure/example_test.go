@@ -30,7 +30,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer cred.Close()
 
 	options := &arm.ClientOptions{AuxiliaryTenants: config.AuxiliaryTenants}
 	options.Cloud = config.ClientOptions.Cloud
@@ -54,7 +53,6 @@ func ExampleWrap() {
 		log.Fatal(err)
 	}
 	cred := azure.Wrap(inner)
-	defer cred.Close()
 
 	token, err := cred.GetToken(context.Background(), policy.TokenRequestOptions{Scopes: []string{"https://vault.azure.net/.default"}})
 	fmt.Println("renewal in", time.Until(token.RefreshOn).Round(time.Minute), err)
