@@ -1,6 +1,9 @@
 package child
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,3 +65,15 @@ func (p *process) environment() []byte {
 
 func (p *process) executable() string            { return p.name }
 func (p *process) readsOutputOf([]*process) bool { return true }
+
+// lock takes a lock that stands for p, or reports that this user has. It is a folder
+// in /tmp, since two runs need not agree on TMPDIR. release is nil without the lock.
+func (p *process) lock() (release func(), taken bool) {
+	path := fmt.Sprintf("/tmp/credfresh-interrupted-%d-%d", p.pid, p.born)
+	err := os.Mkdir(path, 0o700)
+	if err == nil {
+		return func() { _ = os.Remove(path) }, false // it is empty, and its name is never used again
+	}
+	var info unix.Stat_t
+	return nil, errors.Is(err, fs.ErrExist) && unix.Lstat(path, &info) == nil && int(info.Uid) == os.Geteuid()
+}

@@ -1,12 +1,15 @@
 package child
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // processes lists those that are alive. Any of them may end while it is read.
@@ -92,4 +95,19 @@ func (p *process) readsOutputOf(others []*process) bool {
 			return output == pipe
 		})
 	})
+}
+
+// lock takes a lock that stands for p, or reports that somebody has. It is on a file of p's own,
+// which needs no folder to agree on, and which other users cannot open. release is nil without the lock.
+func (p *process) lock() (release func(), taken bool) {
+	fd, err := unix.Open(procPath(p.pid, "environ"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, false
+	}
+	release = func() { _ = unix.Close(fd) } // nothing was written
+	if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		release()
+		return nil, errors.Is(err, unix.EWOULDBLOCK)
+	}
+	return release, false
 }

@@ -11,3 +11,5 @@ func (p *process) script() []byte                { return nil }
 func (p *process) environment() []byte           { return nil }
 func (p *process) executable() string            { return p.name }
 func (p *process) readsOutputOf([]*process) bool { return true }
+
+func (p *process) lock() (release func(), taken bool) { return nil, false }

@@ -57,6 +57,7 @@ func TestAStopReachesTerraformOnceWhateverRunsIt(t *testing.T) {
 		"a program that goes on":      `exec ./worker continue ./tofu save it`,
 		"a program that reads much":   `exec ./worker continue ./tofu save loudly 2>&1`,
 		"a run inside a run":          `exec ./worker wrap ./deploy`,
+		"a run with another TMPDIR":   `TMPDIR=$PWD exec ./worker wrap ./deploy`,
 		"nothing any more":            `(./tofu save it &); sleep 600; echo second step`,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,10 +4,6 @@ package child
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -41,7 +37,7 @@ type stop struct {
 	sparesCleanup bool
 
 	wrappers []*process // those that need turns, as of the latest look
-	claims   []string
+	claims   []func()   // each gives one up
 }
 
 type stopState int
@@ -173,13 +169,11 @@ func (s *stop) tell(p *process, sig syscall.Signal) {
 
 // claim reports whether no other credfresh has interrupted p. One may run inside another, and both see it.
 func (s *stop) claim(p *process) bool {
-	path := filepath.Join(os.TempDir(), fmt.Sprintf("credfresh-interrupted-%d-%d", p.pid, p.born))
-	err := os.Mkdir(path, 0o700)
-	if err == nil {
-		s.claims = append(s.claims, path)
+	release, taken := p.lock()
+	if release != nil {
+		s.claims = append(s.claims, release)
 	}
-	var info unix.Stat_t
-	return !errors.Is(err, fs.ErrExist) || unix.Lstat(path, &info) != nil || int(info.Uid) != os.Geteuid()
+	return !taken
 }
 
 func (s *stop) pause(p *process) {
@@ -239,7 +233,7 @@ func (s *stop) close() {
 			resume(p)
 		}
 	}
-	for _, path := range s.claims {
-		_ = os.Remove(path) // it is empty, and its name is never used again
+	for _, release := range s.claims {
+		release()
 	}
 }
