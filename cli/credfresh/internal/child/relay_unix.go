@@ -33,7 +33,8 @@ const lookInterval = 250 * time.Millisecond
 // restInterval is how often they are listed at least, to find the pipes that Terraform writes to.
 const restInterval = time.Second
 
-// cancelPatience is how long a cancelled job's other steps may hold up the shells that run them.
+// cancelPatience is how long a cancelled job's other steps may hold up the shells that run them,
+// and how long those that a script began with "&" may hold up this process.
 const cancelPatience = 10 * time.Second
 
 // A relay passes on the signals that were sent to this process alone.
@@ -278,11 +279,14 @@ func (r *relay) finish() Result {
 }
 
 // waitForDescendants passes signals on to them until all have ended. One that ignores
-// interrupts is left once a stop's deadline has passed, or the person insists.
+// interrupts, as a script's "&" has it do, is left after a deadline, or if the person insists.
 func (r *relay) waitForDescendants() {
-	before := r.endings
+	before, deadline := r.endings, time.Now().Add(cancelPatience)
 	awaited := func(p *process) bool {
-		patient := r.endings == before && (r.stop == nil || time.Now().Before(r.stop.deadline))
+		if r.stop != nil {
+			deadline = r.stop.deadline
+		}
+		patient := r.endings == before && time.Now().Before(deadline)
 		return patient || !p.ignoresSIGINT() || p.hasTerraform()
 	}
 	for polls := 1; ; polls++ {
@@ -293,7 +297,11 @@ func (r *relay) waitForDescendants() {
 			return
 		}
 		if polls == int(2*time.Second/pollInterval) {
-			r.spec.Say(fmt.Sprintf("waiting for %s (process %d) to end", all[i].name, all[i].pid))
+			line := fmt.Sprintf("waiting for %s (process %d) to end", all[i].name, all[i].pid)
+			if !slices.ContainsFunc(all, (*process).isTerraform) { // which a signal could cost its state
+				line += "; a signal to credfresh is passed on"
+			}
+			r.spec.Say(line)
 		}
 		select {
 		case sig := <-r.spec.Signals:

@@ -117,6 +117,24 @@ func TestAfterASignalTheWrapperOutlastsEveryDescendant(t *testing.T) {
 	assert.NotContains(t, j.seen, "second step")
 }
 
+func TestAfterASignalAScriptsBackgroundHelperIsNotAwaitedForEver(t *testing.T) {
+	for name, send := range map[string]func(*job){
+		"SIGTERM to the wrapper": func(j *job) { j.signalWrapper(syscall.SIGTERM) },
+		"SIGINT to the job":      func(j *job) { j.signalAll(syscall.SIGINT) },
+		"the script's own death": func(j *job) { j.send("die\n") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := start(t, onPipes, wrapper("sh", "-c", `(echo ready; exec sleep 600 >/dev/null) & read line; kill -KILL $$`))
+			defer syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL) //nolint:errcheck // it ends the sleep
+			send(j)
+			j.expect("waiting for sleep")
+			require.Error(t, j.cmd.Wait())
+			assert.NoError(t, syscall.Kill(-j.cmd.Process.Pid, 0), "the helper should outlive the wrapper")
+			assert.NotEqual(t, "signal: killed", j.cmd.ProcessState.String())
+		})
+	}
+}
+
 func TestACancelDuringAStopIsNoSecondInterrupt(t *testing.T) {
 	j := start(t, onPipes, wrapper(script(t, `exec ./tofu report`)...))
 	require.NoError(t, j.stop.Close())
