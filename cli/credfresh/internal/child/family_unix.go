@@ -50,9 +50,27 @@ func (p *process) isShell() bool {
 	return slices.Contains(shellNames, name)
 }
 
-// isInteractiveShell knows one by its job control, for which it leads a group and ignores the terminal's signals.
-func (p *process) isInteractiveShell() bool {
+func (p *process) isInteractiveShell() bool { return p.hasJobControl() || p.isPowerShellPrompt() }
+
+// hasJobControl knows such a shell because it leads a group and ignores the terminal's signals.
+func (p *process) hasJobControl() bool {
 	return p.group == p.pid && p.ignores(unix.SIGTTOU) && p.isShell()
+}
+
+// isPowerShellPrompt goes by the arguments, since PowerShell has no job control. Any but a switch may be a script or a command.
+func (p *process) isPowerShellPrompt() bool {
+	if p.name != "pwsh" || !p.hasKeyboard() {
+		return false
+	}
+	for _, arg := range p.arguments() {
+		if len(arg) < 2 || arg[0] != '-' {
+			return false
+		}
+		if slices.Contains([]string{"-noe", "-noex", "-noexi", "-noexit"}, strings.ToLower(arg)) {
+			break
+		}
+	}
+	return true
 }
 
 // hasInteractiveShell reports whether a person is working in p, or in something that p runs.

@@ -35,6 +35,8 @@ func TestMain(m *testing.M) {
 		runAndContinue(os.Args[2:])
 	case "forward":
 		forward(os.Args[2:])
+	case "-NoLogo":
+		prompt()
 	default:
 		m.Run()
 	}

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -61,6 +62,26 @@ func (p *process) script() []byte {
 func (p *process) environment() []byte {
 	text, _ := unix.SysctlRaw("kern.procargs2", p.pid) // it follows the arguments
 	return text
+}
+
+// arguments returns those after the program's name. Their count and the program's path come before it.
+func (p *process) arguments() []string {
+	text := p.environment()
+	if len(text) < 4 {
+		return nil
+	}
+	count := int(binary.NativeEndian.Uint32(text))
+	words := strings.FieldsFunc(string(text[4:]), func(r rune) bool { return r == 0 })
+	if count < 1 || len(words) <= count {
+		return nil
+	}
+	return words[2 : count+1]
+}
+
+// hasKeyboard reports whether p has a controlling terminal. Its input cannot be seen from here.
+func (p *process) hasKeyboard() bool {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", p.pid)
+	return err == nil && info.Eproc.Tdev != -1
 }
 
 func (p *process) executable() string            { return p.name }

@@ -61,6 +61,18 @@ func (p *process) environment() []byte {
 	return text
 }
 
+// arguments returns those after the program's name.
+func (p *process) arguments() []string {
+	text, _ := os.ReadFile(procPath(p.pid, "cmdline"))
+	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")[1:]
+}
+
+// hasKeyboard reports whether p's input is a terminal.
+func (p *process) hasKeyboard() bool {
+	input, _ := os.Readlink(procPath(p.pid, "fd/0"))
+	return strings.HasPrefix(input, "/dev/pts/") || strings.HasPrefix(input, "/dev/tty")
+}
+
 // script returns a shell's arguments, and the text of the file that it runs.
 func (p *process) script() []byte {
 	text, _ := os.ReadFile(procPath(p.pid, "cmdline"))

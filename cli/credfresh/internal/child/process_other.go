@@ -9,6 +9,8 @@ func lookUp(int) *process   { return nil }
 
 func (p *process) script() []byte                { return nil }
 func (p *process) environment() []byte           { return nil }
+func (p *process) arguments() []string           { return nil }
+func (p *process) hasKeyboard() bool             { return false }
 func (p *process) executable() string            { return p.name }
 func (p *process) readsOutputOf([]*process) bool { return true }
 

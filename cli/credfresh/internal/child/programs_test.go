@@ -80,3 +80,15 @@ func wrapLate(args []string) {
 	}
 	fmt.Println("code", result.Code)
 }
+
+// prompt is like PowerShell: it runs each line with no job control, reads the output itself, and outlives an interrupt.
+func prompt() {
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	fmt.Println("ready")
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan() && lines.Text() != "exit"; fmt.Println("prompt") {
+		args := strings.Fields(lines.Text())
+		cmd := exec.Command(args[0], args[1:]...)
+		cmd.Stdout, cmd.Stderr = io.Discard, os.Stdout
+		_ = cmd.Run()
+	}
+}

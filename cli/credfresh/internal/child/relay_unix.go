@@ -51,7 +51,7 @@ type relay struct {
 	early       []os.Signal // those that came before it started
 	endings     int         // how many have told the job to end
 	interrupted bool        // one was SIGINT
-	signalled   []*process  // the family at the latest of them
+	signalled   []*process  // those that the latest of them is taken to have reached
 
 	family    *family
 	pipes     heldPipes
@@ -148,7 +148,10 @@ func (r *relay) cancelTerraform(sig syscall.Signal, toJob bool) bool {
 	trees := r.family.trees()
 	r.signalled = flatten(trees)
 	switch {
-	case !slices.ContainsFunc(trees, (*process).hasTerraform) || slices.ContainsFunc(trees, (*process).hasInteractiveShell):
+	case slices.ContainsFunc(trees, (*process).hasInteractiveShell):
+		r.signalled = slices.DeleteFunc(r.signalled, func(p *process) bool { return !toJob || p.isInOtherGroup() })
+		return false
+	case !slices.ContainsFunc(trees, (*process).hasTerraform):
 		return false
 	case r.stop != nil && toJob:
 	case r.stop != nil && r.endings == 1:
@@ -240,13 +243,16 @@ func (r *relay) considerStop(trees []*process) {
 }
 
 // isEnding reports whether the job is still acting on a signal to end. It has outlived
-// the signal if it has an interactive shell, or if each Terraform in it began later.
+// the signal if no Terraform in it got that or, with no Terraform, if it has an interactive shell.
 func (r *relay) isEnding(trees []*process) bool {
-	if r.endings == 0 || slices.ContainsFunc(trees, (*process).hasInteractiveShell) {
+	if r.endings == 0 {
 		return false
 	}
 	running := terraforms(trees)
-	return len(running) == 0 || slices.ContainsFunc(running, func(p *process) bool {
+	if len(running) == 0 {
+		return !slices.ContainsFunc(trees, (*process).hasInteractiveShell)
+	}
+	return slices.ContainsFunc(running, func(p *process) bool {
 		return slices.ContainsFunc(r.signalled, func(old *process) bool { return old.processID == p.processID })
 	})
 }

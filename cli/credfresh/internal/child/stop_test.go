@@ -19,13 +19,13 @@ import (
 	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
 )
 
-// script returns a command that runs text in a new folder. There ./tofu and
-// ./worker are this program, and ./deploy is a script of two steps.
+// script returns a command that runs text in a new folder. There ./tofu, ./pwsh
+// and ./worker are this program, and ./deploy is a script of two steps.
 func script(t *testing.T, text string) []string {
 	dir := t.TempDir()
 	self, err := os.Executable()
 	require.NoError(t, err)
-	for _, name := range []string{"tofu", "worker"} {
+	for _, name := range []string{"tofu", "pwsh", "worker"} {
 		if os.Link(self, filepath.Join(dir, name)) != nil {
 			require.NoError(t, os.Symlink(self, filepath.Join(dir, name)))
 		}
@@ -305,4 +305,36 @@ func TestAStopInAnInteractiveShellEndsThoughAnOrphanRunsBesideIt(t *testing.T) {
 	j.expect("stopped Terraform while it could still save its state")
 	j.send("exit\n")
 	j.expect("stopped: false")
+}
+
+func TestPowerShellOutlivesAStopOnlyIfAPersonWorksInIt(t *testing.T) {
+	for args, want := range map[string]string{
+		"-NoProfile":                 "stopped: false",
+		"-NoExit -Command Set-Up":    "stopped: false",
+		"-File deploy.ps1":           "stopped: true",
+		"-File deploy.ps1 -NoExit":   "stopped: true",
+		"-NonInteractive -Command -": "stopped: true",
+	} {
+		t.Run(args, func(t *testing.T) {
+			j := start(t, onTerminal, wrapper(script(t, `exec ./pwsh -NoLogo `+args)...))
+			j.send("./tofu save loudly\n")
+			j.expect("ready")
+			require.NoError(t, j.stop.Close())
+			j.expect("saved after 1 interrupts")
+			j.expect("prompt")
+			j.send("exit\n")
+			j.expect("stopped:")
+			assert.Contains(t, j.seen, want)
+		})
+	}
+}
+
+func TestAStopAddsNoInterruptToCtrlCInPowerShell(t *testing.T) {
+	j := start(t, onTerminal, wrapper(script(t, `exec ./pwsh -NoLogo`)...))
+	j.send("./tofu save loudly\n")
+	j.expect("ready")
+	j.send(ctrlC)
+	require.NoError(t, j.stop.Close())
+	j.expect("saved after")
+	assert.Contains(t, j.seen, "saved after 1 interrupts")
 }

@@ -127,6 +127,9 @@ func (s *stop) visit(p *process, parentDue, held bool) {
 func (s *stop) visitWorkplace(p *process) {
 	if p.isInteractiveShell() && p.runsTerraform() {
 		s.pause(p) // or it would take the terminal back from a job that is paused
+		if !p.hasJobControl() {
+			s.wrappers = append(s.wrappers, p) // PowerShell reads a pipeline's output itself
+		}
 	} else if s.states[p.processID] == paused {
 		s.states[p.processID] = spared
 		_ = unix.Kill(p.pid, unix.SIGINT) // which drops the rest of the line that was typed
