@@ -19,14 +19,16 @@ import (
 	"github.com/credfresh/credfresh/test/interop"
 )
 
+// quietGCloud keeps gcloud from calling anybody of its own accord.
+var quietGCloud = []string{
+	"CLOUDSDK_CORE_CHECK_GCE_METADATA=false", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true",
+	"CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true", "CLOUDSDK_SURVEY_DISABLE_PROMPTS=true",
+}
+
 // onFakeGoogle returns a shell in which ann has Application Default Credentials.
 func onFakeGoogle(t *testing.T) (*shell, *fakegoogle.Cloud) {
 	cloud := fakegoogle.New(keyLife).Listen(t)
-	return newShell(t,
-		"GOOGLE_APPLICATION_CREDENTIALS="+cloud.User("ann").With("quota_project_id", "billed").Save(t),
-		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true",
-		"CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true", "CLOUDSDK_SURVEY_DISABLE_PROMPTS=true",
-	), cloud
+	return newShell(t, quietGCloud...).with("GOOGLE_APPLICATION_CREDENTIALS=" + cloud.User("ann").With("quota_project_id", "billed").Save(t)), cloud
 }
 
 func execGoogle(t *testing.T, program ...string) []string {
@@ -146,6 +148,6 @@ output "callers" {
   value = "${data.google_storage_bucket.early.effective_labels.caller} then ${data.google_storage_bucket.late.effective_labels.caller}"
 }`, fakegoogle.Project, cloud.URL))
 
-	out := sh.with("HTTPS_PROXY="+fence.URL, "GOOGLE_OAUTH_ACCESS_TOKEN=other").run(execGoogle(t, apply...)...)
+	out := sh.with("HTTPS_PROXY=" + fence.URL).run(execGoogle(t, apply...)...)
 	assert.Contains(t, out, `callers = "ann then ann"`)
 }

@@ -12,7 +12,7 @@ import (
 var gcloudType = Type{
 	Name: "gcloud",
 	Help: "The token of gcloud's own login. No endpoint serves it, so programs get it from `credfresh token` or a file. " +
-		"`scopes` needs one of the other two keys.",
+		"`scopes` needs one of the other two keys. With `scopes` or `credentials_file` gcloud states no expiry, so prefer the type `google` for those.",
 	Kind:     credential.Token,
 	Username: "oauth2accesstoken",
 	Keys:     []setting.Declared{scopesKey, impersonateKey, credentialsFileKey},
@@ -37,8 +37,14 @@ func openGCloud(_ context.Context, r *Request) (*credential.Credential, error) {
 	if program.Env == nil {
 		return r.Token(cli.GCloud(cli.GCloudOptions{})), nil // which stays on one account, as either key does
 	}
-	if scopes := scopesKey.Get(r.Settings); scopes != nil {
-		program.Args = []string{"auth", "print-access-token", "--quiet", "--scopes=" + strings.Join(scopes, ",")}
+	// Only config-helper states the expiry. But an older one takes no scopes, and that of
+	// gcloud 588 saves a file's login over the one of the person's active account.
+	scopes := scopesKey.Get(r.Settings)
+	if scopes != nil || credentialsFileKey.In(r.Settings) {
+		program.Args = []string{"auth", "print-access-token", "--quiet"}
+	}
+	if scopes != nil {
+		program.Args = append(program.Args, "--scopes="+strings.Join(scopes, ","))
 	}
 	return r.Token(program.Source()), nil
 }
