@@ -94,7 +94,10 @@ func (c *serveCommand) run(ctx context.Context, plan session.Plan, publish func(
 func (c *serveCommand) runCopy(ctx context.Context, plan session.Plan) error {
 	log, err := os.CreateTemp("", "credfresh-serve-*.log")
 	if err != nil {
-		return misconfigured(fmt.Errorf("cannot make a log: %w", err))
+		return c.run(ctx, plan, func(lines string) error {
+			message.Say(fmt.Sprintf("serving in the background, with no log for warnings: %v", err))
+			return detach.Ready(lines, nil)
+		})
 	}
 	defer func() {
 		if info, err := log.Stat(); err == nil && info.Size() == 0 {

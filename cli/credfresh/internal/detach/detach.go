@@ -6,6 +6,7 @@
 package detach
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,14 +75,14 @@ func IsCopy() bool {
 
 // Ready is for a copy. It hands over message and leaves the terminal and the
 // standard streams, since whoever reads those waits for them to close. From then on
-// stderr is log. It fails if the first process has gone.
+// stderr is log, if there is one. It fails if the first process has gone.
 func Ready(message string, log *os.File) error {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err == nil {
 		_, err = io.WriteString(os.Stdout, message+endOfMessage)
 	}
 	if err == nil {
-		err = leave(null, log)
+		err = leave(null, cmp.Or(log, null))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot detach: %w", err)

@@ -41,7 +41,8 @@ func startAzure(ctx context.Context, host *Host, creds []*credential.Credential)
 	login := creds[0].Azure
 	if !login.IsCLI {
 		if err := logInAz(host, tenant, login.SubscriptionID); err != nil {
-			return fmt.Errorf("cannot make the program's folder for az: %w", err)
+			// A container often has nowhere to write, and no az either.
+			message.Say(fmt.Sprintf("az keeps its own login, if the program runs it: %v", err))
 		}
 	}
 	if login.Stated {
