@@ -51,6 +51,8 @@ func steerGoogle(ts *testscript.TestScript, _ bool, args []string) {
 		save(".config/gcloud/application_default_credentials.json", cloud.User(args[1]).With("quota_project_id", "billed"))
 	case "key": // of args[1]
 		save("key.json", cloud.Key(args[1]))
+	case "impersonation": // of args[1], by a person
+		save("impersonation.json", cloud.Impersonation(cloud.User("ann"), args[1]))
 	case "end-login":
 		cloud.EndLogins()
 	case "down":

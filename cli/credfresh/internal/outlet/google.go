@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -44,7 +45,7 @@ func startGoogle(ctx context.Context, host *Host, creds []*credential.Credential
 		if err != nil {
 			return token, err
 		}
-		value, err := getAlongside(ctx, host, cred, served)
+		value, err := getScoped(ctx, host, cred, served)
 		return credential.AsToken(value), err
 	})
 
@@ -60,4 +61,19 @@ func startGoogle(ctx context.Context, host *Host, creds []*credential.Credential
 	}
 	host.Env.UseGoogle(path, account.Project, login.OwnLogins)
 	return nil
+}
+
+// getScoped gets a value of cred, which is served with other scopes. If the login has ended or the issuer is away
+// when a program first asks for those, it gets what is left of served's token, which covers nearly all of Google Cloud.
+func getScoped(ctx context.Context, host *Host, cred, served *credential.Credential) (credential.Value, error) {
+	if cred != served && cred.Status().Expiry.IsZero() {
+		if _, err := cred.Get(ctx); err != nil && exit.Code(err) != exit.Config {
+			atHand, cancel := context.WithCancel(ctx)
+			cancel()
+			if value, err := served.Get(atHand); err == nil {
+				return value, nil
+			}
+		}
+	}
+	return getAlongside(ctx, host, cred, served)
 }
