@@ -206,8 +206,9 @@ func (r *relay) tick() []*process {
 		return trees
 	}
 	r.stop.sparesCleanup = r.stop.signal != 0 && len(r.requests) == 0
+	interactive := slices.ContainsFunc(trees, (*process).hasInteractiveShell) // first, since a shell that is resumed may exit
 	r.stop.advance(trees)
-	if slices.ContainsFunc(trees, (*process).hasInteractiveShell) && len(terraforms(trees)) == 0 && !r.stop.isPausing(trees) {
+	if interactive && len(terraforms(trees)) == 0 && !r.stop.isPausing(trees) {
 		if r.stop.heard {
 			r.spec.Say("stopped Terraform while it could still save its state")
 		}
