@@ -1,6 +1,10 @@
 package child
 
 import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,5 +64,37 @@ func (p *process) environment() []byte {
 	return text
 }
 
+// arguments returns those after the program's name. Their count and the program's path come before it.
+func (p *process) arguments() []string {
+	text := p.environment()
+	if len(text) < 4 {
+		return nil
+	}
+	count := int(binary.NativeEndian.Uint32(text))
+	words := strings.FieldsFunc(string(text[4:]), func(r rune) bool { return r == 0 })
+	if count < 1 || len(words) <= count {
+		return nil
+	}
+	return words[2 : count+1]
+}
+
+// hasKeyboard reports whether p has a controlling terminal. Its input cannot be seen from here.
+func (p *process) hasKeyboard() bool {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", p.pid)
+	return err == nil && info.Eproc.Tdev != -1
+}
+
 func (p *process) executable() string            { return p.name }
 func (p *process) readsOutputOf([]*process) bool { return true }
+
+// lock takes a lock that stands for p, or reports that this user has. It is a folder
+// in /tmp, since two runs need not agree on TMPDIR. release is nil without the lock.
+func (p *process) lock() (release func(), taken bool) {
+	path := fmt.Sprintf("/tmp/credfresh-interrupted-%d-%d", p.pid, p.born)
+	err := os.Mkdir(path, 0o700)
+	if err == nil {
+		return func() { _ = os.Remove(path) }, false // it is empty, and its name is never used again
+	}
+	var info unix.Stat_t
+	return nil, errors.Is(err, fs.ErrExist) && unix.Lstat(path, &info) == nil && int(info.Uid) == os.Geteuid()
+}

@@ -33,7 +33,8 @@ const lookInterval = 250 * time.Millisecond
 // restInterval is how often they are listed at least, to find the pipes that Terraform writes to.
 const restInterval = time.Second
 
-// cancelPatience is how long a cancelled job's other steps may hold up the shells that run them.
+// cancelPatience is how long a cancelled job's other steps may hold up the shells that run them,
+// and how long those that a script began with "&" may hold up this process.
 const cancelPatience = 10 * time.Second
 
 // A relay passes on the signals that were sent to this process alone.
@@ -50,7 +51,7 @@ type relay struct {
 	early       []os.Signal // those that came before it started
 	endings     int         // how many have told the job to end
 	interrupted bool        // one was SIGINT
-	signalled   []*process  // the family at the latest of them
+	signalled   []*process  // those that the latest of them is taken to have reached
 
 	family    *family
 	pipes     heldPipes
@@ -147,7 +148,10 @@ func (r *relay) cancelTerraform(sig syscall.Signal, toJob bool) bool {
 	trees := r.family.trees()
 	r.signalled = flatten(trees)
 	switch {
-	case !slices.ContainsFunc(trees, (*process).hasTerraform) || slices.ContainsFunc(trees, (*process).hasInteractiveShell):
+	case slices.ContainsFunc(trees, (*process).hasInteractiveShell):
+		r.signalled = slices.DeleteFunc(r.signalled, func(p *process) bool { return !toJob || p.isInOtherGroup() })
+		return false
+	case !slices.ContainsFunc(trees, (*process).hasTerraform):
 		return false
 	case r.stop != nil && toJob:
 	case r.stop != nil && r.endings == 1:
@@ -202,8 +206,9 @@ func (r *relay) tick() []*process {
 		return trees
 	}
 	r.stop.sparesCleanup = r.stop.signal != 0 && len(r.requests) == 0
+	interactive := slices.ContainsFunc(trees, (*process).hasInteractiveShell) // first, since a shell that is resumed may exit
 	r.stop.advance(trees)
-	if slices.ContainsFunc(trees, (*process).hasInteractiveShell) && len(terraforms(trees)) == 0 && !r.stop.isPausing(trees) {
+	if interactive && len(terraforms(trees)) == 0 && !r.stop.isPausing(trees) {
 		if r.stop.heard {
 			r.spec.Say("stopped Terraform while it could still save its state")
 		}
@@ -239,13 +244,16 @@ func (r *relay) considerStop(trees []*process) {
 }
 
 // isEnding reports whether the job is still acting on a signal to end. It has outlived
-// the signal if it has an interactive shell, or if each Terraform in it began later.
+// the signal if no Terraform in it got that or, with no Terraform, if it has an interactive shell.
 func (r *relay) isEnding(trees []*process) bool {
-	if r.endings == 0 || slices.ContainsFunc(trees, (*process).hasInteractiveShell) {
+	if r.endings == 0 {
 		return false
 	}
 	running := terraforms(trees)
-	return len(running) == 0 || slices.ContainsFunc(running, func(p *process) bool {
+	if len(running) == 0 {
+		return !slices.ContainsFunc(trees, (*process).hasInteractiveShell)
+	}
+	return slices.ContainsFunc(running, func(p *process) bool {
 		return slices.ContainsFunc(r.signalled, func(old *process) bool { return old.processID == p.processID })
 	})
 }
@@ -278,11 +286,14 @@ func (r *relay) finish() Result {
 }
 
 // waitForDescendants passes signals on to them until all have ended. One that ignores
-// interrupts is left once a stop's deadline has passed, or the person insists.
+// interrupts, as a script's "&" has it do, is left after a deadline, or if the person insists.
 func (r *relay) waitForDescendants() {
-	before := r.endings
+	before, deadline := r.endings, time.Now().Add(cancelPatience)
 	awaited := func(p *process) bool {
-		patient := r.endings == before && (r.stop == nil || time.Now().Before(r.stop.deadline))
+		if r.stop != nil {
+			deadline = r.stop.deadline
+		}
+		patient := r.endings == before && time.Now().Before(deadline)
 		return patient || !p.ignoresSIGINT() || p.hasTerraform()
 	}
 	for polls := 1; ; polls++ {
@@ -293,7 +304,11 @@ func (r *relay) waitForDescendants() {
 			return
 		}
 		if polls == int(2*time.Second/pollInterval) {
-			r.spec.Say(fmt.Sprintf("waiting for %s (process %d) to end", all[i].name, all[i].pid))
+			line := fmt.Sprintf("waiting for %s (process %d) to end", all[i].name, all[i].pid)
+			if !slices.ContainsFunc(all, (*process).isTerraform) { // which a signal could cost its state
+				line += "; a signal to credfresh is passed on"
+			}
+			r.spec.Say(line)
 		}
 		select {
 		case sig := <-r.spec.Signals:

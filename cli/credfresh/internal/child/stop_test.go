@@ -19,13 +19,13 @@ import (
 	"github.com/credfresh/credfresh/cli/credfresh/internal/child"
 )
 
-// script returns a command that runs text in a new folder. There ./tofu and
-// ./worker are this program, and ./deploy is a script of two steps.
+// script returns a command that runs text in a new folder. There ./tofu, ./pwsh
+// and ./worker are this program, and ./deploy is a script of two steps.
 func script(t *testing.T, text string) []string {
 	dir := t.TempDir()
 	self, err := os.Executable()
 	require.NoError(t, err)
-	for _, name := range []string{"tofu", "worker"} {
+	for _, name := range []string{"tofu", "pwsh", "worker"} {
 		if os.Link(self, filepath.Join(dir, name)) != nil {
 			require.NoError(t, os.Symlink(self, filepath.Join(dir, name)))
 		}
@@ -57,6 +57,7 @@ func TestAStopReachesTerraformOnceWhateverRunsIt(t *testing.T) {
 		"a program that goes on":      `exec ./worker continue ./tofu save it`,
 		"a program that reads much":   `exec ./worker continue ./tofu save loudly 2>&1`,
 		"a run inside a run":          `exec ./worker wrap ./deploy`,
+		"a run with another TMPDIR":   `TMPDIR=$PWD exec ./worker wrap ./deploy`,
 		"nothing any more":            `(./tofu save it &); sleep 600; echo second step`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -114,6 +115,24 @@ func TestAfterASignalTheWrapperOutlastsEveryDescendant(t *testing.T) {
 	j.expect("stopped: false")
 	assert.Contains(t, j.seen, "step ended")
 	assert.NotContains(t, j.seen, "second step")
+}
+
+func TestAfterASignalAScriptsBackgroundHelperIsNotAwaitedForEver(t *testing.T) {
+	for name, send := range map[string]func(*job){
+		"SIGTERM to the wrapper": func(j *job) { j.signalWrapper(syscall.SIGTERM) },
+		"SIGINT to the job":      func(j *job) { j.signalAll(syscall.SIGINT) },
+		"the script's own death": func(j *job) { j.send("die\n") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := start(t, onPipes, wrapper("sh", "-c", `(echo ready; exec sleep 600 >/dev/null) & read line; kill -KILL $$`))
+			defer syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL) //nolint:errcheck // it ends the sleep
+			send(j)
+			j.expect("waiting for sleep")
+			require.Error(t, j.cmd.Wait())
+			assert.NoError(t, syscall.Kill(-j.cmd.Process.Pid, 0), "the helper should outlive the wrapper")
+			assert.NotEqual(t, "signal: killed", j.cmd.ProcessState.String())
+		})
+	}
 }
 
 func TestACancelDuringAStopIsNoSecondInterrupt(t *testing.T) {
@@ -286,4 +305,36 @@ func TestAStopInAnInteractiveShellEndsThoughAnOrphanRunsBesideIt(t *testing.T) {
 	j.expect("stopped Terraform while it could still save its state")
 	j.send("exit\n")
 	j.expect("stopped: false")
+}
+
+func TestPowerShellOutlivesAStopOnlyIfAPersonWorksInIt(t *testing.T) {
+	for args, want := range map[string]string{
+		"-NoProfile":                 "stopped: false",
+		"-NoExit -Command Set-Up":    "stopped: false",
+		"-File deploy.ps1":           "stopped: true",
+		"-File deploy.ps1 -NoExit":   "stopped: true",
+		"-NonInteractive -Command -": "stopped: true",
+	} {
+		t.Run(args, func(t *testing.T) {
+			j := start(t, onTerminal, wrapper(script(t, `exec ./pwsh -NoLogo `+args)...))
+			j.send("./tofu save loudly\n")
+			j.expect("ready")
+			require.NoError(t, j.stop.Close())
+			j.expect("saved after 1 interrupts")
+			j.expect("prompt")
+			j.send("exit\n")
+			j.expect("stopped:")
+			assert.Contains(t, j.seen, want)
+		})
+	}
+}
+
+func TestAStopAddsNoInterruptToCtrlCInPowerShell(t *testing.T) {
+	j := start(t, onTerminal, wrapper(script(t, `exec ./pwsh -NoLogo`)...))
+	j.send("./tofu save loudly\n")
+	j.expect("ready")
+	j.send(ctrlC)
+	require.NoError(t, j.stop.Close())
+	j.expect("saved after")
+	assert.Contains(t, j.seen, "saved after 1 interrupts")
 }
