@@ -39,9 +39,9 @@ var refusals = map[string]func(evidence) refusalKind{
 	"RequestExpired":        unlessSkewed, // EC2's word both for this and for a wrong clock
 	"BadRequest":            bareHead,     // S3's ExpiredToken, to a HEAD
 
-	"InvalidAccessKeyId": forgotten,     // S3; and MinIO, which forgets expired and revoked keys
-	"InvalidTokenId":     forgotten,     // MinIO
-	"Forbidden":          forbiddenHead, // the same, to a HEAD
+	"InvalidAccessKeyId": expiredOrUnknown, // S3; and MinIO, which forgets expired and revoked keys
+	"InvalidTokenId":     expiredOrUnknown, // MinIO
+	"Forbidden":          forbiddenHead,    // the same, to a HEAD
 
 	// Keys that have been rotated, or were read from a half-written file.
 	"InvalidClientTokenId":        unknownKeys, // STS, IAM
@@ -166,16 +166,23 @@ func afterExpiry(r evidence) refusalKind {
 	return expired
 }
 
-// forgotten leaves alone keys so new that the service may not have heard of them.
-func forgotten(r evidence) refusalKind {
-	if time.Since(r.token.IssuedAt) < keyPropagation {
+// expiredOrUnknown leaves alone keys so new that the service may not have heard of them.
+// MinIO has no other word for expiry, so it is taken to mean that of session keys
+// whose expiry we could only guess.
+func expiredOrUnknown(r evidence) refusalKind {
+	switch {
+	case r.token.Value.temporary() && r.token.ExpiryAssumed && strings.HasPrefix(r.header.Get("Server"), "MinIO"):
+		return expired
+	case time.Since(r.token.IssuedAt) < keyPropagation:
 		return afterExpiry(r)
 	}
 	return max(maybeRefused, afterExpiry(r))
 }
 
 // unknownKeys leaves alone what a skewed clock explains.
-func unknownKeys(r evidence) refusalKind { return min(maybeRefused, forgotten(r), unlessSkewed(r)) }
+func unknownKeys(r evidence) refusalKind {
+	return min(maybeRefused, expiredOrUnknown(r), unlessSkewed(r))
+}
 
 // forbiddenHead leaves Amazon's own 403 alone. There it is never expiry, and
 // is the everyday answer about a missing object.

@@ -146,6 +146,9 @@ func TestRefusalIsReplayedWithTheKeysOfARenewedFile(t *testing.T) {
 	require.True(t, ok, "%v", err)
 	assert.Equal(t, "InvalidAccessKeyId", said.ErrorCode())
 	assert.ErrorContains(t, err, path)
+	assert.ErrorIs(t, err, tokensource.ErrExpiredToken)
+	_, err = unlucky.HeadBucket(t.Context(), &s3.HeadBucketInput{Bucket: bucket})
+	assert.ErrorIs(t, err, tokensource.ErrExpiredToken)
 
 	write(server.Keys(t, time.Minute))
 	_, err = putter.PutObject(t.Context(), &s3.PutObjectInput{Bucket: bucket, Key: awssdk.String("small"), Body: strings.NewReader("whole")})

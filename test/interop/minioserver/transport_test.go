@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -132,4 +134,21 @@ func TestTransportStreamsAGibibyteInFlatMemory(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	t.Logf("%d KiB were allocated in all", (after.TotalAlloc-before.TotalAlloc)>>10)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(32<<20))
+}
+
+func TestTransportGivesATypedErrorWhenKeysRunOutInTheirFile(t *testing.T) {
+	server, path := minioserver.Start(t), filepath.Join(t.TempDir(), "credentials")
+	keys := server.Keys(t, 2*time.Second)
+	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "[default]\naws_access_key_id=%s\naws_secret_access_key=%s\naws_session_token=%s\nexpiration=%s\n",
+		keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken, keys.Expires.Format(time.RFC3339)), 0o600))
+	load(t, append(server.Env(), "AWS_SHARED_CREDENTIALS_FILE="+path)...)
+	time.Sleep(time.Until(keys.Expires) + 1100*time.Millisecond)
+
+	c := &bucketClient{server: server, renewer: tokensource.New(aws.Default())}
+	c.Client = &http.Client{Transport: &aws.Transport{Renewer: c.renewer, Service: "s3", Region: minioserver.Region}}
+	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodGet} {
+		err := c.do(t.Context(), method, "any", nil, 0, io.Discard)
+		assert.ErrorIs(t, err, tokensource.ErrExpiredToken, method)
+		assert.ErrorContains(t, err, path)
+	}
 }
