@@ -16,12 +16,12 @@ type stream struct {
 	source io.ReadCloser
 
 	mu       sync.Mutex
-	borrower *loan // nil once it has closed its body
-	spent    bool  // no other attempt can have it
+	borrower *attemptBody // nil once it has closed its body
+	spent    bool         // no other attempt can have it
 }
 
-// A loan is one attempt's body.
-type loan struct{ *stream }
+// An attemptBody reads the stream for as long as its attempt is the borrower.
+type attemptBody struct{ *stream }
 
 func (s *stream) open() (io.ReadCloser, error) {
 	s.mu.Lock()
@@ -29,7 +29,7 @@ func (s *stream) open() (io.ReadCloser, error) {
 	if s.spent {
 		return nil, errors.New("the request's body has been read, and cannot be sent again")
 	}
-	s.borrower = &loan{s}
+	s.borrower = &attemptBody{s}
 	return s.borrower, nil
 }
 
@@ -44,26 +44,26 @@ func (s *stream) release() {
 	}
 }
 
-func (l *loan) Read(p []byte) (int, error) {
-	l.mu.Lock()
-	holds := l.borrower == l
-	l.spent = l.spent || holds
-	l.mu.Unlock()
+func (b *attemptBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	holds := b.borrower == b
+	b.spent = b.spent || holds
+	b.mu.Unlock()
 	if !holds {
 		return 0, http.ErrBodyReadAfterClose
 	}
-	return l.source.Read(p)
+	return b.source.Read(p)
 }
 
-func (l *loan) Close() error {
-	l.mu.Lock()
-	last := l.borrower == l && l.spent
-	if l.borrower == l {
-		l.borrower = nil
+func (b *attemptBody) Close() error {
+	b.mu.Lock()
+	last := b.borrower == b && b.spent
+	if b.borrower == b {
+		b.borrower = nil
 	}
-	l.mu.Unlock()
+	b.mu.Unlock()
 	if last {
-		return l.source.Close()
+		return b.source.Close()
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ const (
 // while others work, and paces the probes. Like the machine, it has no lock or
 // clock.
 type breaker struct {
-	places    int // the least that the Group has
+	slots     int // the least that the Group has
 	jitter    float64
 	successes uint64
 	backAt    time.Time // when the last outage ended
@@ -43,7 +43,7 @@ func (b *breaker) record(key *keyRecord, before keyRecord, f *failure, members i
 		if b.outage != nil {
 			b.backAt = now
 		}
-		*b = breaker{places: b.places, jitter: b.jitter, successes: b.successes + 1, backAt: b.backAt}
+		*b = breaker{slots: b.slots, jitter: b.jitter, successes: b.successes + 1, backAt: b.backAt}
 		return
 	}
 	if !f.mayBeOutage() {
@@ -63,7 +63,7 @@ func (b *breaker) record(key *keyRecord, before keyRecord, f *failure, members i
 		b.newFailures++
 	case before.worked || b.successes == 0: // a new key that hangs says little against an issuer that has worked
 		// Each takes a whole fetch timeout, so one round of them must be enough.
-		b.newFailures += 1 + conclusiveFailures/max(b.places, fewestFailingKeys)
+		b.newFailures += 1 + conclusiveFailures/max(b.slots, fewestFailingKeys)
 	}
 
 	since := now

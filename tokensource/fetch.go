@@ -18,8 +18,8 @@ type runningFetch struct {
 }
 
 // runFetch calls the Source for f, and survives one that panics or hangs. In a
-// Group, p is the place that it runs in.
-func (r *Renewer[T]) runFetch(f *pendingFetch, p *place) {
+// Group, p is the slot that it runs in.
+func (r *Renewer[T]) runFetch(f *pendingFetch, p *slot) {
 	m := &r.machine
 	ctx, cancel := context.WithTimeout(withFetch(&fetchInfo{m.settings, r, f.forRefusal}), m.fetchTimeout)
 	defer cancel()

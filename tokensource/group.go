@@ -17,10 +17,10 @@ import (
 // replies slow down or fail. Fetches that nobody waits for keep to 16, unless
 // they would miss their expiry. When the issuer answers several keys with
 // a 429 or [RetryAfter], the Group spaces its fetches out. [WithMaxFetches] fixes the
-// number of places.
+// number of fetches at once.
 //
 // Fetches that a caller waits for go first, but renewals always have a share, and
-// retries take at most half of the places. Time in the queue counts towards
+// retries make up at most half of the limit. Time in the queue counts towards
 // neither the fetch timeout nor the retry budget.
 //
 // When the issuer is down for everybody, the Group backs off as one. It takes

@@ -261,10 +261,10 @@ func TestTimeInTheQueueDoesNotSpendTheRetryBudget(t *testing.T) {
 func TestRenewalsHavePlacesWhateverOtherKeysDo(t *testing.T) {
 	t.Parallel()
 	for fault, err := range map[string]error{"are unknown": busy.ErrUnknown, "fail": busy.ErrUnavailable, "hang": busy.ErrHangs, "work": nil} {
-		for _, places := range []int{0, 4} {
-			virtual(t, fmt.Sprintf("new keys %s, with %d places", fault, places), func(t *testing.T) {
+		for _, slots := range []int{0, 4} {
+			virtual(t, fmt.Sprintf("new keys %s, with %d slots", fault, slots), func(t *testing.T) {
 				const healthy = 200
-				g := newService(t, busy.Script{Latency: usualLatency, Fault: faultFrom(healthy, err)}, tokensource.WithMaxFetches(places))
+				g := newService(t, busy.Script{Latency: usualLatency, Fault: faultFrom(healthy, err)}, tokensource.WithMaxFetches(slots))
 				g.serves(0, healthy, 0)
 				pass(39 * time.Minute)
 				flood := g.callers(usualDeadline).Spread(healthy, 25*150, 150*time.Second)

@@ -62,7 +62,7 @@ func (m *machine[T]) expiredError(now lifetime.Instant, refusal error) *ExpiredT
 	return e
 }
 
-// noticeableQueueTime is more than it takes to start a fetch that has a place at once.
+// noticeableQueueTime is more than it takes to start a fetch that has a slot at once.
 const noticeableQueueTime = 50 * time.Millisecond
 
 // interruptedError is the error of a wait that its own context ended. The

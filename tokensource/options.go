@@ -144,7 +144,7 @@ func WithObserver(observe func(Event)) Option {
 	}
 }
 
-// WithMaxFetches gives a [Group] exactly n places for fetches that run at once.
+// WithMaxFetches fixes the limit of a [Group] at n fetches at once.
 // By default, and if n is not positive, a Group finds the number that its issuer
 // can bear, from 16 to 1,024. [New] ignores it.
 func WithMaxFetches(n int) Option {

@@ -14,7 +14,7 @@ type pacer struct {
 type reply struct {
 	kind        replyKind
 	began       time.Time
-	concurrency int           // the places that were held when it began, with its own
+	concurrency int           // the slots that were held when it began, with its own
 	pause       time.Duration // what the issuer asked for
 }
 
@@ -28,18 +28,18 @@ const (
 
 // A load is what the Group has in hand when a reply comes.
 type load struct {
-	held    int  // places, with the reply's own
+	held    int  // slots, with the reply's own
 	queued  bool // a fetch is in the queue
 	pressed bool // one of those has a caller, or is about to miss its expiry
 }
 
-// newPacer returns a pacer with exactly maxFetches places or, if that is zero,
+// newPacer returns a pacer with exactly maxFetches slots or, if that is zero,
 // with as many as the issuer can bear.
 func newPacer(maxFetches int) pacer {
 	if maxFetches > 0 {
 		return pacer{concurrency: concurrencyLimit{least: maxFetches, most: maxFetches}}
 	}
-	return pacer{concurrency: concurrencyLimit{least: initialPlaces, most: mostPlaces}}
+	return pacer{concurrency: concurrencyLimit{least: initialSlots, most: maxSlots}}
 }
 
 // replied takes the end of a fetch.

@@ -3,8 +3,8 @@ package tokensource
 import "time"
 
 const (
-	initialPlaces = 16
-	mostPlaces    = 1024
+	initialSlots = 16
+	maxSlots     = 1024
 
 	// tolerableSlowdown is how much slower replies may get before the issuer
 	// counts as falling behind.
@@ -17,13 +17,13 @@ const (
 // A concurrencyLimit is how many fetches may run at once.
 //
 // It is TCP's slow start with the delay signal of TCP Vegas. Each answer adds a
-// place, which doubles the limit in a round trip, for as long as replies take
+// slot, which doubles the limit in a round trip, for as long as replies take
 // little longer than they do at the least concurrency. Slow replies and failures
-// take places away. Places that go unused lapse, as in RFC 2861, so each burst
+// take slots away. Slots that go unused lapse, as in RFC 2861, so each burst
 // finds its own pace.
 type concurrencyLimit struct {
 	least, most int
-	added       float64 // places above the least
+	added       float64 // slots above the least
 
 	baseline movingAverage // the latency at the least concurrency
 	recent   movingAverage
@@ -31,7 +31,7 @@ type concurrencyLimit struct {
 	recoveringUntil time.Time
 }
 
-func (c *concurrencyLimit) places() int { return c.least + int(c.added) }
+func (c *concurrencyLimit) slots() int { return c.least + int(c.added) }
 
 func (c *concurrencyLimit) adaptive() bool { return c.least < c.most }
 
@@ -47,11 +47,11 @@ func (c *concurrencyLimit) answered(now time.Time, r reply, l load) {
 	case l.pressed:
 		c.widen(now)
 	}
-	// Retries may hold only half of the places, and must still be able to add one.
+	// Retries may hold only half of the slots, and must still be able to add one.
 	c.added = min(c.added, float64(max(0, 2*(l.held+1)-c.least)))
 }
 
-// failed takes away three places, so the limit falls once a quarter of the fetches fail.
+// failed takes away three slots, so the limit falls once a quarter of the fetches fail.
 func (c *concurrencyLimit) failed() { c.add(-3) }
 
 // stalled notes that a fetch hangs while the issuer answers others. It counts as
@@ -67,8 +67,8 @@ func (c *concurrencyLimit) outageEnded(now time.Time) {
 	c.added, c.recoveringUntil = 0, now.Add(recoveryTime)
 }
 
-// patience is how long a fetch may take before it seems to hang.
-func (c *concurrencyLimit) patience() time.Duration { return max(time.Second, 4*c.baseline.value) }
+// stallTimeout is how long a fetch may take before it seems to hang.
+func (c *concurrencyLimit) stallTimeout() time.Duration { return max(time.Second, 4*c.baseline.value) }
 
 func (c *concurrencyLimit) slow() bool {
 	return float64(c.recent.value) > tolerableSlowdown*float64(c.baseline.value)
@@ -82,8 +82,8 @@ func (c *concurrencyLimit) widen(now time.Time) {
 	}
 }
 
-func (c *concurrencyLimit) add(places float64) {
-	c.added = min(max(c.added+places, 0), float64(c.most-c.least))
+func (c *concurrencyLimit) add(slots float64) {
+	c.added = min(max(c.added+slots, 0), float64(c.most-c.least))
 }
 
 // A movingAverage is the mean of its first samples, and exponential after those.

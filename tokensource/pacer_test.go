@@ -57,7 +57,7 @@ func (p *pacerPlayer) play(now time.Time, input string) {
 		require.Fail(p.t, "unknown input", input)
 	}
 
-	pace := fmt.Sprint(p.concurrency.places(), " places")
+	pace := fmt.Sprint(p.concurrency.slots(), " slots")
 	if p.rate.perSecond > 0 {
 		pace += fmt.Sprintf(", a start every %v", p.rate.nextStart().Sub(p.rate.startedAt).Round(100*time.Microsecond))
 	}

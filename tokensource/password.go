@@ -14,7 +14,7 @@ import (
 // only after 15 minutes with none. So after the fourth comes a silence longer
 // than that. The first three are those that confirm a rejection.
 const (
-	mostRefusals    = 4
+	maxRefusals     = 4
 	lockoutSilence  = 16 * time.Minute
 	pauseBeforeLast = time.Minute
 )
@@ -101,10 +101,10 @@ func (r passwordRefusals) lapsed() bool { return time.Since(r.lastAt) >= lockout
 // withhold returns the last refusal, if it is too soon to risk another.
 func (r passwordRefusals) withhold() error {
 	pause := lockoutSilence
-	if r.count < mostRefusals {
+	if r.count < maxRefusals {
 		pause = pauseBeforeLast
 	}
-	if r.count < mostRefusals-1 || time.Since(r.lastAt) >= pause {
+	if r.count < maxRefusals-1 || time.Since(r.lastAt) >= pause {
 		return nil
 	}
 

@@ -20,7 +20,7 @@ type scheduler struct {
 	mu      sync.Mutex
 	active  map[*groupMember]struct{}
 	queues  [laneCount]queue
-	places  placeTable
+	slots   slotTable
 	pacer   pacer
 	breaker breaker
 
@@ -43,7 +43,7 @@ func newScheduler(s *settings) *scheduler {
 	return &scheduler{
 		active:  map[*groupMember]struct{}{},
 		pacer:   p,
-		breaker: breaker{places: p.concurrency.least, jitter: s.backoffJitter},
+		breaker: breaker{slots: p.concurrency.least, jitter: s.backoffJitter},
 		probed:  laneAbandoned,
 	}
 }
@@ -72,10 +72,10 @@ type outcome struct {
 }
 
 // learn tells the pacer and the breaker how s's fetch in p ended.
-func (g *scheduler) learn(now time.Time, s *groupMember, p *place, o outcome) {
+func (g *scheduler) learn(now time.Time, s *groupMember, p *slot, o outcome) {
 	f, before, wasDown := o.failure, s.record, g.breaker.outage != nil
 	s.record.add(f)
-	if f == nil && !o.cached && now.Sub(p.began) <= g.pacer.concurrency.patience() {
+	if f == nil && !o.cached && now.Sub(p.began) <= g.pacer.concurrency.stallTimeout() {
 		g.overtakenAt = later(g.overtakenAt, p.began)
 	}
 	if s.record.timedOut {
@@ -98,7 +98,7 @@ func (g *scheduler) learn(now time.Time, s *groupMember, p *place, o outcome) {
 		r.kind, news = replyFailed, !before.failing
 	}
 	if news {
-		g.pacer.replied(now, r, load{held: g.places.holders.Len(), queued: queued != 0, pressed: queued&pressingLanes != 0})
+		g.pacer.replied(now, r, load{held: g.slots.holders.Len(), queued: queued != 0, pressed: queued&pressingLanes != 0})
 	}
 
 	g.breaker.record(&s.record, before, f, len(g.active), now)
@@ -107,7 +107,7 @@ func (g *scheduler) learn(now time.Time, s *groupMember, p *place, o outcome) {
 	}
 }
 
-func (g *scheduler) overtaken(p *place) bool { return !p.began.After(g.overtakenAt) }
+func (g *scheduler) overtaken(p *slot) bool { return !p.began.After(g.overtakenAt) }
 
 // wakeWaiters has the members that callers wait for learn of the outage.
 func (g *scheduler) wakeWaiters() {
@@ -174,31 +174,31 @@ func (g *scheduler) startNext(now time.Time) (started bool) {
 }
 
 // start runs the fetch of s, unless s is nil.
-func (g *scheduler) start(now time.Time, s *groupMember, holdsPlace bool) (started bool) {
+func (g *scheduler) start(now time.Time, s *groupMember, holdsSlot bool) (started bool) {
 	if s == nil {
 		return false
 	}
-	f, p := s.fetch, &place{lane: s.lane, began: now, inOutage: g.breaker.outage != nil}
+	f, p := s.fetch, &slot{lane: s.lane, began: now, inOutage: g.breaker.outage != nil}
 	g.dequeue(s)
-	g.places.add(p, holdsPlace)
+	g.slots.add(p, holdsSlot)
 	g.pacer.rate.started(now)
 	g.starts, g.startedAt = g.starts+1, now
 	go s.renewer.runFetch(f, p)
 	return true
 }
 
-// vacateStalled takes the places of fetches that hang while later ones succeed.
+// vacateStalled takes the slots of fetches that hang while later ones succeed.
 func (g *scheduler) vacateStalled(now time.Time) {
 	limit := &g.pacer.concurrency
 	if !limit.adaptive() {
 		return
 	}
-	patience, pressed := limit.patience(), g.occupied()&pressingLanes != 0
+	stallTimeout, pressed := limit.stallTimeout(), g.occupied()&pressingLanes != 0
 	if !pressed {
-		patience *= 10
+		stallTimeout *= 10
 	}
-	for p := g.places.oldest(); p != nil && g.overtaken(p) && g.reached(p.began.Add(patience), now); p = g.places.oldest() {
-		g.places.vacate(p)
+	for p := g.slots.oldest(); p != nil && g.overtaken(p) && g.reached(p.began.Add(stallTimeout), now); p = g.slots.oldest() {
+		g.slots.vacate(p)
 		g.waryUntil = now.Add(waryTime)
 		if pressed {
 			limit.stalled(now)
@@ -209,7 +209,7 @@ func (g *scheduler) vacateStalled(now time.Time) {
 // belowCeiling returns the lanes that the hard limit on running fetches leaves
 // open. Where fetches hang, a quarter of it is kept for keys that work.
 func (g *scheduler) belowCeiling(now time.Time) laneSet {
-	ceiling, running := g.pacer.concurrency.most, &g.places.running
+	ceiling, running := g.pacer.concurrency.most, &g.slots.running
 	switch {
 	case running.in(allLanes&^(1<<laneNested)) >= ceiling:
 		return 0
@@ -220,10 +220,10 @@ func (g *scheduler) belowCeiling(now time.Time) laneSet {
 	}
 }
 
-// withRoom returns the lanes in which a fetch can have a place.
+// withRoom returns the lanes in which a fetch can have a slot.
 func (g *scheduler) withRoom(now time.Time) laneSet {
-	limit, held := &g.pacer.concurrency, &g.places.held
-	if held.in(allLanes) >= limit.places() {
+	limit, held := &g.pacer.concurrency, &g.slots.held
+	if held.in(allLanes) >= limit.slots() {
 		return 0
 	}
 	lanes, doubtful := allLanes, retryLanes
@@ -233,7 +233,7 @@ func (g *scheduler) withRoom(now time.Time) laneSet {
 	if now.Before(g.waryUntil) {
 		doubtful |= 1 << laneAbandoned
 	}
-	if held.in(doubtful) >= max(1, limit.places()/2) {
+	if held.in(doubtful) >= max(1, limit.slots()/2) {
 		lanes &^= doubtful
 	}
 	return lanes
@@ -248,9 +248,9 @@ var turns = [...]laneSet{
 
 // nextInLine returns the fetch whose turn it is among the open lanes, or nil.
 func (g *scheduler) nextInLine(open laneSet) *groupMember {
-	// Turns alone would leave renewals few places beside keys that keep theirs for long.
+	// Turns alone would leave renewals few slots beside keys that keep theirs for long.
 	var owed laneSet
-	if held := &g.places.held; held.in(renewalLanes) < (held.in(allLanes)+1)/4 {
+	if held := &g.slots.held; held.in(renewalLanes) < (held.in(allLanes)+1)/4 {
 		owed = renewalLanes
 	}
 	for _, lanes := range []laneSet{owed, turns[g.starts%uint(len(turns))], allLanes} {
@@ -285,13 +285,13 @@ func (g *scheduler) nextProbe(now time.Time, open laneSet) *groupMember {
 	return nil
 }
 
-// nextExtra returns a fetch to run with no place, if one is pressing and nothing
+// nextExtra returns a fetch to run with no slot, if one is pressing and nothing
 // has moved for a while. Its success shows that the others hang for reasons of
 // their own.
 func (g *scheduler) nextExtra(now time.Time, candidates laneSet) *groupMember {
 	if limit := &g.pacer.concurrency; limit.adaptive() && g.breaker.outage == nil {
 		for l := range (candidates & pressingLanes).all {
-			if g.reached(g.startedAt.Add(limit.patience()), now) {
+			if g.reached(g.startedAt.Add(limit.stallTimeout()), now) {
 				return g.queues[l].pickProbe()
 			}
 		}

@@ -6,7 +6,7 @@ import "time"
 type groupMember struct {
 	scheduler *scheduler
 	renewer   interface {
-		runFetch(*pendingFetch, *place)
+		runFetch(*pendingFetch, *slot)
 		tick()
 		beginClose() (wait func())
 	}
@@ -93,7 +93,7 @@ func (s *groupMember) reachedIssuer() bool {
 }
 
 // release gives back p. result is that of its fetch, or nil if that never ran.
-func (s *groupMember) release(p *place, result *outcome) {
+func (s *groupMember) release(p *slot, result *outcome) {
 	if s == nil {
 		return
 	}
@@ -104,7 +104,7 @@ func (s *groupMember) release(p *place, result *outcome) {
 	if result != nil {
 		g.learn(now, s, p, *result)
 	}
-	g.places.release(p)
+	g.slots.release(p)
 	g.dispatch(now)
 	if !wasDown && g.breaker.outage != nil {
 		g.wakeWaiters()
@@ -116,22 +116,22 @@ type keyRecord struct {
 	worked      bool   // one has succeeded
 	failing     bool   // the last one failed
 	timedOut    bool   // and took the whole fetch timeout to do so
-	rateLimited uint8  // how many in a row the issuer has limited, up to one past mostRateLimited
+	rateLimited uint8  // how many in a row the issuer has limited, up to one past maxRateLimited
 	countedAt   uint64 // one more than breaker.successes when it was last counted in failedKeys
 }
 
-// mostRateLimited is how often in a row a key can be limited before the limit
+// maxRateLimited is how often in a row a key can be limited before the limit
 // is taken to be its own, and not the Group's.
-const mostRateLimited = 3
+const maxRateLimited = 3
 
 // keepsPlace reports whether the last failure was the fault of the Group's pace.
-func (k keyRecord) keepsPlace() bool { return 0 < k.rateLimited && k.rateLimited <= mostRateLimited }
+func (k keyRecord) keepsPlace() bool { return 0 < k.rateLimited && k.rateLimited <= maxRateLimited }
 
 // add records a fetch that ended with f, or with a token if f is nil.
 func (k *keyRecord) add(f *failure) {
 	k.worked, k.failing, k.timedOut = k.worked || f == nil, f != nil, f != nil && f.timedOut
 	if f != nil && f.rateLimited {
-		k.rateLimited = min(k.rateLimited, mostRateLimited) + 1
+		k.rateLimited = min(k.rateLimited, maxRateLimited) + 1
 	} else {
 		k.rateLimited = 0
 	}

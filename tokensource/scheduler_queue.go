@@ -7,7 +7,7 @@ import "math/rand/v2"
 type lane uint8
 
 const (
-	laneNested        lane = iota // another member's fetch waits for it, and lends it its place
+	laneNested        lane = iota // another member's fetch waits for it, and lends it its slot
 	laneAwaitedKnown              // a caller waits, and the key has worked or has had its turn
 	laneAwaitedNew                // a caller waits for the key's first fetch
 	laneUrgentRenewal             // the token is about to run out
@@ -74,7 +74,7 @@ func laneFor(d demand, key keyRecord) lane {
 //
 // First come, first served fails twice over. Past its capacity it reaches each
 // caller just as that one's deadline passes, and so serves nobody. And a run of
-// keys that hang or fail takes every place, and looks like an outage.
+// keys that hang or fail takes every slot, and looks like an outage.
 type queue struct {
 	members []*groupMember
 	newest  *groupMember // nil once it has left
@@ -89,7 +89,7 @@ func (q *queue) remove(s *groupMember) {
 	q.members[s.index] = q.members[last]
 	q.members[s.index].index = s.index
 	q.members[last] = nil
-	if q.members = q.members[:last]; last == 0 && cap(q.members) > mostPlaces {
+	if q.members = q.members[:last]; last == 0 && cap(q.members) > maxSlots {
 		q.members = nil
 	}
 	if q.newest == s {

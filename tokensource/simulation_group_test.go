@@ -42,9 +42,9 @@ func simulateGroup(t *testing.T, rng *rand.Rand) {
 		Pause:    pick(rng, 0, time.Second),
 		Fault:    func(key int) error { return keyFaults[key/keysOfAKind] },
 	}
-	places, regulars := pick(rng, 0, 0, 0, 8, 64), 20+rng.IntN(100)
-	t.Logf("%+v, %d places, %d regulars", s, places, regulars)
-	g := newService(t, s, tokensource.WithMaxFetches(places))
+	slots, regulars := pick(rng, 0, 0, 0, 8, 64), 20+rng.IntN(100)
+	t.Logf("%+v, %d slots, %d regulars", s, slots, regulars)
+	g := newService(t, s, tokensource.WithMaxFetches(slots))
 	g.serves(0, regulars, 0)
 
 	regular, strangers := g.callers(usualDeadline), g.callers(usualDeadline)
@@ -68,8 +68,8 @@ func simulateGroup(t *testing.T, rng *rand.Rand) {
 	assert.LessOrEqual(t, strangers.Wait().LongestWait, usualDeadline, "every wait ends with the caller's context")
 
 	counts := g.TakeCounts()
-	if places > 0 {
-		assert.LessOrEqual(t, counts.Peak, places)
+	if slots > 0 {
+		assert.LessOrEqual(t, counts.Peak, slots)
 	}
 	assert.LessOrEqual(t, counts.Peak, 1024)
 	assert.LessOrEqual(t, counts.Limited, 100+counts.Calls/4, "it keeps to the issuer's rate: %+v", counts)
@@ -80,7 +80,7 @@ func simulateGroup(t *testing.T, rng *rand.Rand) {
 	assert.Zero(t, g.TakeCounts().Calls, "it goes quiet")
 	g.SetScript(busy.Script{Latency: usualLatency})
 	assert.Equal(t, usualLatency, g.serves(next, 1, usualDeadline), "a new key is tried at once")
-	assert.Equal(t, usualLatency, g.serves(next+1, 8, usualDeadline), "no place is lost, and no limit lingers")
+	assert.Equal(t, usualLatency, g.serves(next+1, 8, usualDeadline), "no slot is lost, and no limit lingers")
 }
 
 // checkStranger checks what came of the first call for a key with the given fault.

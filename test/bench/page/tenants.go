@@ -44,7 +44,7 @@ const asAtTenThousand = 1.25
 
 func (s *sheet) tenantCosts(r realtime.Results) {
 	counts := realtime.TenantCounts
-	s.columns("Each tenant", fmt.Sprint(counts[0]), fmt.Sprint(counts[1]), fmt.Sprint(counts[2]), "Last over middle")
+	s.columns("Each tenant", fmt.Sprint(counts[0]), fmt.Sprint(counts[1]), fmt.Sprint(counts[2]), "Growth from 10000 to 100000")
 	for _, measure := range []struct {
 		name  string
 		value func(realtime.TenantCost) float64

@@ -5,19 +5,19 @@ import (
 	"time"
 )
 
-// A place is a running fetch's share of the Group's concurrency.
-type place struct {
+// A slot is a running fetch's share of the Group's concurrency.
+type slot struct {
 	lane        lane
 	began       time.Time
-	concurrency int           // the places that were held when it began, with its own
+	concurrency int           // the slots that were held when it began, with its own
 	inOutage    bool          // it began during one
 	held        *list.Element // nil if it does not count against the pacer's limit
 }
 
-// A placeTable counts the running fetches. Most hold a place. One that hangs
-// gives its place up and runs on, and then counts only against the ceiling.
-type placeTable struct {
-	holders list.List // of *place, oldest first
+// A slotTable counts the running fetches. Most hold a slot. One that hangs
+// gives its slot up and runs on, and then counts only against the ceiling.
+type slotTable struct {
+	holders list.List // of *slot, oldest first
 	held    laneCounts
 	running laneCounts
 }
@@ -31,7 +31,7 @@ func (c *laneCounts) in(lanes laneSet) (sum int) {
 	return sum
 }
 
-func (t *placeTable) add(p *place, holds bool) {
+func (t *slotTable) add(p *slot, holds bool) {
 	t.running[p.lane]++
 	if holds {
 		t.held[p.lane]++
@@ -40,16 +40,16 @@ func (t *placeTable) add(p *place, holds bool) {
 	p.concurrency = t.holders.Len()
 }
 
-// oldest returns the place that has been held the longest, or nil.
-func (t *placeTable) oldest() *place {
+// oldest returns the slot that has been held the longest, or nil.
+func (t *slotTable) oldest() *slot {
 	if e := t.holders.Front(); e != nil {
-		return e.Value.(*place)
+		return e.Value.(*slot)
 	}
 	return nil
 }
 
 // vacate lets another fetch have p, while its own runs on.
-func (t *placeTable) vacate(p *place) {
+func (t *slotTable) vacate(p *slot) {
 	if p.held != nil {
 		t.holders.Remove(p.held)
 		t.held[p.lane]--
@@ -57,7 +57,7 @@ func (t *placeTable) vacate(p *place) {
 	}
 }
 
-func (t *placeTable) release(p *place) {
+func (t *slotTable) release(p *slot) {
 	t.vacate(p)
 	t.running[p.lane]--
 }
