@@ -258,7 +258,7 @@ func TestTimeInTheQueueDoesNotSpendTheRetryBudget(t *testing.T) {
 	})
 }
 
-func TestRenewalsHavePlacesWhateverOtherKeysDo(t *testing.T) {
+func TestRenewalsHaveSlotsWhateverOtherKeysDo(t *testing.T) {
 	t.Parallel()
 	for fault, err := range map[string]error{"are unknown": busy.ErrUnknown, "fail": busy.ErrUnavailable, "hang": busy.ErrHangs, "work": nil} {
 		for _, slots := range []int{0, 4} {

@@ -93,7 +93,7 @@ func (g *scheduler) learn(now time.Time, s *groupMember, p *slot, o outcome) {
 	case f.rateLimited:
 		r.kind, r.pause = replyRateLimited, f.pause
 		// While others queue, their answers soon outweigh one key's own limit.
-		news, g.lastLimited = s.record.keepsPlace() && (s != g.lastLimited || queued != 0), s
+		news, g.lastLimited = s.record.limitedByPace() && (s != g.lastLimited || queued != 0), s
 	default:
 		r.kind, news = replyFailed, !before.failing
 	}

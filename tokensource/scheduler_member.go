@@ -124,8 +124,8 @@ type keyRecord struct {
 // is taken to be its own, and not the Group's.
 const maxRateLimited = 3
 
-// keepsPlace reports whether the last failure was the fault of the Group's pace.
-func (k keyRecord) keepsPlace() bool { return 0 < k.rateLimited && k.rateLimited <= maxRateLimited }
+// limitedByPace reports whether the last failure was the fault of the Group's pace.
+func (k keyRecord) limitedByPace() bool { return 0 < k.rateLimited && k.rateLimited <= maxRateLimited }
 
 // add records a fetch that ended with f, or with a token if f is nil.
 func (k *keyRecord) add(f *failure) {

@@ -47,7 +47,7 @@ func (s laneSet) all(yield func(lane) bool) {
 
 // laneFor sorts a fetch by who needs it and by how its key has fared.
 func laneFor(d demand, key keyRecord) lane {
-	failing := key.failing && !key.keepsPlace()
+	failing := key.failing && !key.limitedByPace()
 	switch {
 	case d == demandNested:
 		return laneNested
@@ -63,7 +63,7 @@ func laneFor(d demand, key keyRecord) lane {
 		return laneAwaitedRetry
 	case d == demandUrgent:
 		return laneUrgentRenewal
-	case key.worked, key.keepsPlace():
+	case key.worked, key.limitedByPace():
 		return laneAwaitedKnown
 	default:
 		return laneAwaitedNew
