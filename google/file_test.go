@@ -59,9 +59,11 @@ func TestABadFileIsNamedAndNotQuoted(t *testing.T) {
 
 func TestWhatOnlyAFetchCanFindIsPermanent(t *testing.T) {
 	inVirtualTime(t, func(w world) {
+		missing := filepath.Join(w.TempDir(), "missing")
+		_, notFound := os.Stat(missing) // in this system's words
 		for want, file := range map[string]fakegoogle.File{
 			"cannot use CredentialsJSON: private key should be a PEM": w.Key(robot).With("private_key", "hush"),
-			"missing: no such file":                                   w.Federation(filepath.Join(w.TempDir(), "missing")),
+			notFound.Error(): w.Federation(missing),
 		} {
 			err := w.failure(w.from(file))
 			assert.ErrorContains(w.T, err, want)
