@@ -57,6 +57,7 @@ var symptoms = []symptom{
 	// gcloud.
 	{says(`You do not currently have an active account selected|does not have any valid credentials`), ended, hintGCloud},
 	{says(`problem reauthenticating|to complete reauthentication|Reauthentication failed`), ended, hintGCloud},
+	{says(`Invalid value for \[--`), misconfigured, ""},
 
 	// aws.
 	{says(`Error loading SSO Token|Token has expired and refresh failed|SSO session associated with this profile has expired`), ended, `run "aws sso login"`},
