@@ -127,6 +127,8 @@ func steerAWS(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", ts.MkAbs("jwt"))
 		ts.Setenv("AWS_ROLE_ARN", "arn:aws:iam::"+fakeaws.Account+":role/deploy")
 		ts.Setenv("AWS_REGION", fakeaws.Region)
+	case "lifetime": // of a role's keys
+		cloud.SetLifetime(duration(ts, args[1]))
 	case "expire":
 		cloud.Expire()
 	case "end-login":

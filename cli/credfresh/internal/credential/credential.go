@@ -99,23 +99,6 @@ func (c *Credential) Get(ctx context.Context) (Value, error) {
 	return got, c.explain(ctx, err)
 }
 
-// GetUnderGraceOf is Get for a credential that may never have worked, and so has
-// no grace, but shares its login with one that has. It asks again once the other
-// has a new value, which is the sign of a new login.
-func (c *Credential) GetUnderGraceOf(ctx context.Context, other *Credential) (Value, error) {
-	got, err := c.Get(ctx)
-	if !errors.Is(err, tokensource.ErrExpiredToken) || !c.Status().Expiry.IsZero() {
-		return got, err
-	}
-	err = other.do(ctx, func(ctx context.Context, _ Value) (err error) {
-		if got, err = c.Get(ctx); errors.Is(err, tokensource.ErrExpiredToken) {
-			return tokensource.Refused(err)
-		}
-		return err
-	})
-	return got, c.explain(ctx, err)
-}
-
 // explain gives a client that tired of waiting the trouble that it waited on.
 func (c *Credential) explain(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {

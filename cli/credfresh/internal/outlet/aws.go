@@ -58,10 +58,10 @@ func startAWS(ctx context.Context, host *Host, creds []*credential.Credential) e
 
 	served := map[string]tokensource.Func[aws.Keys]{}
 	for _, name := range copies.Callbacks {
-		served[name] = onDemand(ctx, host, creds[0].AWS, name)
+		served[name] = onDemand(ctx, host, creds[0], name)
 	}
 	for i, name := range plan.Others {
-		served[name] = keysOf(host, creds[i+1], false)
+		served[name] = keysOf(host, creds[i+1])
 	}
 
 	config, credentials := host.Env.AWSFiles()
@@ -70,7 +70,7 @@ func startAWS(ctx context.Context, host *Host, creds []*credential.Credential) e
 	if err := errors.Join(configErr, credentialsErr); err != nil {
 		return fmt.Errorf("cannot make the program's AWS profiles: %w", err)
 	}
-	url, secret := host.Server.ServeAWS(keysOf(host, creds[0], false), served)
+	url, secret := host.Server.ServeAWS(keysOf(host, creds[0]), served)
 	host.Env.UseAWS(url, secret, config, credentials, copies.Profile)
 	warnOfTerragruntRole(host.Program)
 	return nil
@@ -101,23 +101,27 @@ func planProfiles(files *profiles.Files, creds []*credential.Credential) (profil
 	}, nil
 }
 
-// keysOf dates keys for whoever will ask. Long-term ones always go through a credential_process.
-func keysOf(host *Host, cred *credential.Credential, forProcess bool) tokensource.Func[aws.Keys] {
+func keysOf(host *Host, cred *credential.Credential) tokensource.Func[aws.Keys] {
 	return func(ctx context.Context) (tokensource.Token[aws.Keys], error) {
 		value, err := cred.Get(ctx)
-		keys := credential.AsKeys(value)
-		if (forProcess || keys.Value.SessionToken == "") && !host.LifetimeStated {
-			keys = output.PastBotocoreWindow(keys)
-		}
-		return keys, err
+		return datedKeys(host, value, false), err
 	}
+}
+
+// datedKeys dates keys for whoever will ask. Long-term ones always go through a credential_process.
+func datedKeys(host *Host, value credential.Value, forProcess bool) tokensource.Token[aws.Keys] {
+	keys := credential.AsKeys(value)
+	if (forProcess || keys.Value.SessionToken == "") && !host.LifetimeStated {
+		keys = output.PastBotocoreWindow(keys)
+	}
+	return keys
 }
 
 // onDemand serves a profile that was not named, and whose login the program cannot
 // reach. It costs nothing until it is asked for. From then on the job depends on it.
-func onDemand(run context.Context, host *Host, login *credential.AWSLogin, profile string) tokensource.Func[aws.Keys] {
+func onDemand(run context.Context, host *Host, served *credential.Credential, profile string) tokensource.Func[aws.Keys] {
 	open := sync.OnceValues(func() (*credential.Credential, error) {
-		cred, err := login.OpenProfile(run, profile)
+		cred, err := served.AWS.OpenProfile(run, profile)
 		if err == nil {
 			context.AfterFunc(run, func() { _ = cred.Close() }) // it always returns nil
 		}
@@ -128,10 +132,8 @@ func onDemand(run context.Context, host *Host, login *credential.AWSLogin, profi
 		if err != nil {
 			return keys, err
 		}
-		if keys, err = keysOf(host, cred, true)(ctx); err == nil {
-			host.Keep(cred)
-		}
-		return keys, err
+		value, err := getOnDemand(ctx, host, cred, served, credential.AnyLogin)
+		return datedKeys(host, value, true), err
 	}
 }
 

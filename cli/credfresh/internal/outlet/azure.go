@@ -64,23 +64,10 @@ func startAzure(ctx context.Context, host *Host, creds []*credential.Credential)
 		if err != nil {
 			return token, err
 		}
-		value, err := getAlongside(ctx, host, cred, served)
+		value, err := getOnDemand(ctx, host, cred, served, credential.SameLogin)
 		return credential.AsToken(value), err
 	}))
 	return nil
-}
-
-// getAlongside gets a value of cred, which shares its login with served, and keeps it renewed from then on.
-func getAlongside(ctx context.Context, host *Host, cred, served *credential.Credential) (value credential.Value, err error) {
-	if host.Grace > 0 {
-		value, err = cred.GetUnderGraceOf(ctx, served)
-	} else {
-		value, err = cred.Get(ctx)
-	}
-	if err == nil {
-		host.Keep(cred)
-	}
-	return value, err
 }
 
 // azureIdentities are those that a run serves.

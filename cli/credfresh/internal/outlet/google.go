@@ -68,12 +68,10 @@ func startGoogle(ctx context.Context, host *Host, creds []*credential.Credential
 func getScoped(ctx context.Context, host *Host, cred, served *credential.Credential) (credential.Value, error) {
 	if cred != served && cred.Status().Expiry.IsZero() {
 		if _, err := cred.Get(ctx); err != nil && exit.Code(err) != exit.Config {
-			atHand, cancel := context.WithCancel(ctx)
-			cancel()
-			if value, err := served.Get(atHand); err == nil {
+			if value, ok := served.AtHand(ctx); ok {
 				return value, nil
 			}
 		}
 	}
-	return getAlongside(ctx, host, cred, served)
+	return getOnDemand(ctx, host, cred, served, credential.SameLogin)
 }
