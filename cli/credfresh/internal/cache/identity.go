@@ -8,13 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/azconfig"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/gcloudconfig"
 	"github.com/credfresh/credfresh/internal/pattern"
 )
 
@@ -82,13 +82,9 @@ func (id Identity) Key() string {
 // cloud tool, or switches account.
 func loginFiles(env childenv.Env) []string {
 	home, _ := os.UserHomeDir() // with none, the files are simply not found
-	gcloudParent := filepath.Join(home, ".config")
-	if runtime.GOOS == "windows" {
-		gcloudParent = env.Get("APPDATA")
-	}
 	az := azconfig.Dir()
 	azd := cmp.Or(env.Get("AZD_CONFIG_DIR"), filepath.Join(home, ".azd"))
-	gcloud := cmp.Or(env.Get("CLOUDSDK_CONFIG"), filepath.Join(gcloudParent, "gcloud"))
+	gcloud := gcloudconfig.Dir(env)
 	awsConfig, awsCredentials := env.AWSFiles()
 
 	files := []string{

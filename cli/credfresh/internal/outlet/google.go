@@ -9,6 +9,7 @@ import (
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/gcloudconfig"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -56,6 +57,11 @@ func startGoogle(ctx context.Context, host *Host, creds []*credential.Credential
 	if err != nil {
 		return fmt.Errorf("cannot make the program's Google credentials file: %w", err)
 	}
+	finish, err := gcloudconfig.UseStandIn(&host.Env, host.Files, account.TokenURL)
+	if err != nil {
+		return fmt.Errorf("cannot make the program's folder for gcloud: %w", err)
+	}
+	host.AtEnd(finish)
 	for _, name := range login.OwnLogins {
 		message.Say(name + " names another login than GOOGLE_APPLICATION_CREDENTIALS, so Terraform keeps it, and renews it by itself")
 	}

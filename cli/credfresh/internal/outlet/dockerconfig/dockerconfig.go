@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/mirror"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/workspace"
 )
 
@@ -61,12 +62,15 @@ func UseHelper(env *childenv.Env, files *workspace.Workspace, registries []strin
 	if err != nil {
 		return nil, err
 	}
-	private := filepath.Dir(path)
-	env.Set("DOCKER_CONFIG", private)
-	if err := errors.Join(linkEntries(folder, private), putOnPath(env, files)); err != nil {
+	folders := mirror.Mirror{
+		Tool: "Docker", Private: filepath.Dir(path), Original: folder,
+		IsPrivate: func(name string) bool { return name == configName }, WorthCopying: []string{"contexts", "cli-plugins", "buildx"},
+	}
+	env.Set("DOCKER_CONFIG", folders.Private)
+	if err := errors.Join(folders.Link(), putOnPath(env, files)); err != nil {
 		return nil, fmt.Errorf("cannot make the program's Docker settings: %w", err)
 	}
-	return func() { keepNewFolders(private, folder) }, nil
+	return folders.KeepNewFolders, nil
 }
 
 // forgetInVariable takes the registries out of DOCKER_AUTH_CONFIG, which outranks a helper.
@@ -141,5 +145,5 @@ func putOnPath(env *childenv.Env, files *workspace.Workspace) error {
 		search += string(os.PathListSeparator) + inherited
 	}
 	env.Set("PATH", search)
-	return link(executable, path)
+	return mirror.LinkFile(executable, path)
 }

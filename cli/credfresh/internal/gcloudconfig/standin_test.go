@@ -1,0 +1,117 @@
+//go:build unix
+
+package gcloudconfig_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/credfresh/credfresh/cli/credfresh/internal/childenv"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/gcloudconfig"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/workspace"
+)
+
+const (
+	logins = "credentials.db"
+	legacy = "legacy_credentials/ann/adc.json"
+	adc    = "application_default_credentials.json"
+	marker = "the-run's-endpoint"
+)
+
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) write(t *testing.T, name, content string) {
+	require.NoError(t, os.MkdirAll(filepath.Dir(f.path(name)), 0o700))
+	require.NoError(t, os.WriteFile(f.path(name), []byte(content), 0o600))
+}
+
+func (f folder) read(t *testing.T, name string) string {
+	content, err := os.ReadFile(f.path(name))
+	require.NoError(t, err)
+	return string(content)
+}
+
+// during calls job with the stand-in for own, and then ends the run.
+func during(t *testing.T, own folder, job func(private folder)) {
+	env, files := childenv.Env{"CLOUDSDK_CONFIG=" + string(own)}, &workspace.Workspace{}
+	finish, err := gcloudconfig.UseStandIn(&env, files, marker)
+	require.NoError(t, err)
+	job(folder(gcloudconfig.Dir(env)))
+	finish()
+	require.NoError(t, files.Clear())
+}
+
+func TestWhatBecomesOfTheLogins(t *testing.T) {
+	for name, c := range map[string]struct{ inRun, outside, want string }{
+		"a login is saved":                     {"ann's and bob's", "", "ann's and bob's"},
+		"a logout is saved":                    {"none", "", "none"},
+		"the run's credentials are not":        {marker, "", "ann's"},
+		"a login elsewhere stays":              {"ann's", "cat's", "cat's"},
+		"and wins over one made under the run": {"bob's", "cat's", "cat's"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			own := folder(t.TempDir())
+			own.write(t, logins, "ann's")
+			during(t, own, func(private folder) {
+				assert.Equal(t, "ann's", private.read(t, logins))
+				private.write(t, logins, c.inRun)
+				if c.outside != "" {
+					own.write(t, logins, c.outside)
+				}
+			})
+			assert.Equal(t, c.want, own.read(t, logins))
+		})
+	}
+}
+
+func TestANewFolderIsKeptUnlessItHoldsTheRunsCredentials(t *testing.T) {
+	own := folder(t.TempDir())
+	during(t, own, func(private folder) {
+		private.write(t, legacy, marker)
+		private.write(t, "emulators/data", "rows")
+	})
+	assert.NoFileExists(t, own.path(legacy))
+	assert.Equal(t, "rows", own.read(t, "emulators/data"))
+}
+
+func TestALogoutRemovesTheLoginOfGsutil(t *testing.T) {
+	own := folder(t.TempDir())
+	own.write(t, legacy, "ann's")
+	during(t, own, func(private folder) { require.NoError(t, os.Remove(private.path(legacy))) })
+	assert.NoFileExists(t, own.path(legacy))
+}
+
+func TestFirstSettingsReachThePersonsFolderAtOnce(t *testing.T) {
+	own := folder(t.TempDir())
+	during(t, own, func(private folder) {
+		for _, name := range []string{"active_config", "configurations/config_default", adc} {
+			private.write(t, name, "new")
+			assert.Equal(t, "new", own.read(t, name))
+		}
+	})
+}
+
+func TestADefaultLoginAfterARevocationIsSaved(t *testing.T) {
+	own := folder(t.TempDir())
+	own.write(t, adc, "revoked")
+	require.NoError(t, os.Chtimes(own.path(adc), time.Time{}, time.Now().Add(-time.Hour)))
+	during(t, own, func(private folder) {
+		require.NoError(t, os.Remove(private.path(adc)))
+		private.write(t, adc, "new")
+	})
+	assert.Equal(t, "new", own.read(t, adc))
+}
+
+func TestWithoutGCloudNothingIsMade(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	own := folder(filepath.Join(t.TempDir(), "gcloud"))
+	during(t, own, func(private folder) { assert.Equal(t, own, private) })
+	assert.NoDirExists(t, string(own))
+}
