@@ -79,7 +79,7 @@ func (s *stop) advance(trees []*process) {
 	}
 	s.begun = true
 	if s.wrappers != nil {
-		s.giveTurn()
+		s.resumeWrappersBriefly()
 	}
 }
 
@@ -87,7 +87,7 @@ func (s *stop) advance(trees []*process) {
 // signal is its cleaning up, and is spared. A new Terraform is not, if a credential is running out.
 func (s *stop) visit(p *process, parentDue, held bool) {
 	if p.hasInteractiveShell() {
-		s.visitWorkplace(p)
+		s.visitInteractiveShell(p)
 		return
 	}
 	state, seen := s.states[p.processID]
@@ -123,8 +123,8 @@ func (s *stop) visit(p *process, parentDue, held bool) {
 	}
 }
 
-// visitWorkplace deals with an interactive shell, or what runs one. It lives on, and only Terraform's jobs are stopped.
-func (s *stop) visitWorkplace(p *process) {
+// visitInteractiveShell deals with an interactive shell, or what runs one. It lives on, and only Terraform's jobs are stopped.
+func (s *stop) visitInteractiveShell(p *process) {
 	if p.isInteractiveShell() && p.runsTerraform() {
 		s.pause(p) // or it would take the terminal back from a job that is paused
 		if !p.hasJobControl() {
@@ -186,8 +186,8 @@ func (s *stop) pause(p *process) {
 
 func resume(p *process) { _ = unix.Kill(p.pid, unix.SIGCONT) } // it may have ended
 
-// giveTurn lets the wrappers run for a moment, while the steps that they wait for cannot end.
-func (s *stop) giveTurn() {
+// resumeWrappersBriefly lets the wrappers run for a moment, while the steps that they wait for cannot end.
+func (s *stop) resumeWrappersBriefly() {
 	var steps []*process
 	for _, wrapper := range s.wrappers {
 		if wrapper.runsTerraform() {

@@ -134,7 +134,7 @@ func (c *checkCommand) write(w io.Writer, reports []*report) (err error) {
 
 // conclude explains each failure, and ends with the code of the first.
 func conclude(reports []*report) error {
-	end := &ending{}
+	end := &exitError{}
 	for _, r := range reports {
 		switch {
 		case r.failure != nil:

@@ -110,7 +110,7 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 	}
 	defer s.Close()
 	outcome := s.Run(signals)
-	return (*ending)(&outcome)
+	return (*exitError)(&outcome)
 }
 
 // start starts a session, unless a signal to end comes first.

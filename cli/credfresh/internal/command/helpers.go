@@ -41,7 +41,7 @@ func newHelper(helper outlet.Helper) *cobra.Command {
 			return interruptibly(cmd.Context(), func(ctx context.Context) error {
 				err := helper.Run(ctx, call)
 				if code := outlet.ExitCode(0); errors.As(err, &code) {
-					return &ending{Code: int(code)}
+					return &exitError{Code: int(code)}
 				}
 				return failure(err)
 			})

@@ -15,7 +15,7 @@ func interruptibly(ctx context.Context, f func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, heeded(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)...)
+	signal.Notify(signals, notIgnored(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)...)
 	first := make(chan os.Signal)
 	go func() {
 		sig := <-signals
@@ -27,10 +27,10 @@ func interruptibly(ctx context.Context, f func(context.Context) error) error {
 	signal.Stop(signals)
 	close(signals)
 	if number, ok := (<-first).(syscall.Signal); ok {
-		return &ending{Code: 128 + int(number), Interrupted: number == syscall.SIGINT}
+		return &exitError{Code: 128 + int(number), Interrupted: number == syscall.SIGINT}
 	}
 	return err
 }
 
-// heeded returns the signals that are not being ignored, as under nohup.
-func heeded(signals ...os.Signal) []os.Signal { return slices.DeleteFunc(signals, signal.Ignored) }
+// notIgnored returns the signals that are not being ignored, as under nohup.
+func notIgnored(signals ...os.Signal) []os.Signal { return slices.DeleteFunc(signals, signal.Ignored) }

@@ -20,18 +20,18 @@ import (
 	"github.com/credfresh/credfresh/tokensource"
 )
 
-// An ending is an error that sets the exit code. Any other error of a
+// An exitError is an error that sets the exit code. Any other error of a
 // subcommand's is about how it was called.
-type ending session.Outcome
+type exitError session.Outcome
 
-func (e *ending) Error() string { return fmt.Sprintf("exit code %d", e.Code) }
+func (e *exitError) Error() string { return fmt.Sprintf("exit code %d", e.Code) }
 
 // failure ends the command for a credential's error, if there is one.
 func failure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &ending{Code: exit.Code(err), Cause: err}
+	return &exitError{Code: exit.Code(err), Cause: err}
 }
 
 // misconfigured ends the command for a fault in the environment or a file, if there is one.
@@ -46,7 +46,7 @@ func Main(version string) int {
 	if err == nil {
 		return 0
 	}
-	var end *ending
+	var end *exitError
 	if !errors.As(err, &end) {
 		message.Say(fmt.Sprintf("%v\nRun \"%s --help\" for usage", err, cmd.CommandPath()))
 		return exit.Config

@@ -60,7 +60,7 @@ there is no credential to begin with, it writes nothing.`,
 // run serves until it is told to end. It calls publish once all is ready.
 func (c *serveCommand) run(ctx context.Context, plan session.Plan, publish func(lines string) error) error {
 	// Caught from the start, so that none comes between the lines and the wait.
-	ended, release := signal.NotifyContext(ctx, heeded(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)...)
+	ended, release := signal.NotifyContext(ctx, notIgnored(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)...)
 	defer release()
 	if c.envFile != "" {
 		plan.Reserved = []string{string(c.envFile)}
@@ -117,7 +117,7 @@ func (c *serveCommand) runDetached(ctx context.Context) error {
 	err := interruptibly(ctx, func(ctx context.Context) (err error) {
 		var exited *exec.ExitError
 		if server, err = detach.Start(ctx); errors.As(err, &exited) && exited.Exited() {
-			return &ending{Code: exited.ExitCode()}
+			return &exitError{Code: exited.ExitCode()}
 		} else if err != nil {
 			return misconfigured(fmt.Errorf("cannot serve in the background: %w", err))
 		}
