@@ -20,7 +20,7 @@ import (
 func providerMirror(t *testing.T) string {
 	mirror := os.Getenv("CREDFRESH_TEST_PROVIDERS")
 	if mirror == "" {
-		t.Skip("set CREDFRESH_TEST_PROVIDERS to run the real providers; see docs/command-reference.md")
+		t.Skip("set CREDFRESH_TEST_PROVIDERS to run the real providers; see docs/tested.md")
 	}
 	interop.Program(t, "tofu")
 	return mirror
