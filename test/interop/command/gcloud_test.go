@@ -85,7 +85,7 @@ func TestGCloudsConfigHelperLeavesThePersonsLoginAlone(t *testing.T) {
 	assert.Equal(t, "bob", whoIs(t, cloud, sh.run("sh", "-c", configHelper+" --force-auth-refresh")))
 	assert.Equal(t, boto, sh.run("cat", forGsutil))
 	assert.Equal(t, "bob@example.test\n", sh.run("gcloud", "auth", "list", "--format=value(account)"))
-	assert.Equal(t, "True\n", sh.run("gcloud", "config", "get", "disable_color"), "the job's setting should last")
+	assert.Equal(t, "true\n", sh.run("gcloud", "config", "get", "disable_color"), "the job's setting should last")
 }
 
 func TestGCloudsLoginSurvivesAStepUnderServe(t *testing.T) {
