@@ -9,6 +9,7 @@ import (
 
 	"github.com/credfresh/credfresh/cli/credfresh/internal/credential"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/exit"
+	"github.com/credfresh/credfresh/cli/credfresh/internal/gcloudconfig"
 	"github.com/credfresh/credfresh/cli/credfresh/internal/message"
 	"github.com/credfresh/credfresh/tokensource"
 )
@@ -56,6 +57,11 @@ func startGoogle(ctx context.Context, host *Host, creds []*credential.Credential
 	if err != nil {
 		return fmt.Errorf("cannot make the program's Google credentials file: %w", err)
 	}
+	finish, err := gcloudconfig.UseStandIn(&host.Env, host.Files, account.TokenURL)
+	if err != nil {
+		return fmt.Errorf("cannot make the program's folder for gcloud: %w", err)
+	}
+	host.AtEnd(finish)
 	for _, name := range login.OwnLogins {
 		message.Say(name + " names another login than GOOGLE_APPLICATION_CREDENTIALS, so Terraform keeps it, and renews it by itself")
 	}
@@ -68,12 +74,10 @@ func startGoogle(ctx context.Context, host *Host, creds []*credential.Credential
 func getScoped(ctx context.Context, host *Host, cred, served *credential.Credential) (credential.Value, error) {
 	if cred != served && cred.Status().Expiry.IsZero() {
 		if _, err := cred.Get(ctx); err != nil && exit.Code(err) != exit.Config {
-			atHand, cancel := context.WithCancel(ctx)
-			cancel()
-			if value, err := served.Get(atHand); err == nil {
+			if value, ok := served.AtHand(ctx); ok {
 				return value, nil
 			}
 		}
 	}
-	return getAlongside(ctx, host, cred, served)
+	return getOnDemand(ctx, host, cred, served, credential.SameLogin)
 }
