@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -12,9 +12,6 @@ import (
 
 	"github.com/credfresh/credfresh/internal/input"
 )
-
-// DefaultLimit is the size limit of a reply, as in x/oauth2.
-const DefaultLimit = 1 << 20
 
 // A Reply is an issuer's whole answer. It may hold a token, so it must not be quoted.
 type Reply struct {
@@ -28,19 +25,15 @@ type Reply struct {
 	secrets []string // that the issuer could echo
 }
 
-// Limit is for a reply that an SDK will read. Its body fails past [DefaultLimit].
-func Limit(resp *http.Response) { resp.Body = http.MaxBytesReader(nil, resp.Body, DefaultLimit) }
-
 // Read reads and closes the body of resp, which answers req. It is for a request
 // that an SDK has sent. Its errors are as those of [Client.Do].
 func (c Client) Read(req *http.Request, resp *http.Response) (*Reply, error) {
 	defer resp.Body.Close()
-	limit := cmp.Or(c.Limit, DefaultLimit)
-	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
+	body, err := io.ReadAll(limitBody(resp.Body, cmp.Or(c.Limit, DefaultLimit)))
+	var oversized oversizedError
 	switch {
-	case len(body) > limit:
-		defect := fmt.Sprintf("a reply above the limit of %d KiB", limit>>10)
-		return nil, c.Parse(req, resp.StatusCode, resp.Header, nil).Unusable(defect)
+	case errors.As(err, &oversized):
+		return nil, c.Parse(req, resp.StatusCode, resp.Header, nil).Unusable(oversized.Error())
 	case err != nil && !json.Valid(body): // if all of it came, it may hold the only copy of a refresh token
 		return nil, noReply(req, err)
 	}

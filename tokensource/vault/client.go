@@ -2,7 +2,9 @@ package vault
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -73,7 +75,7 @@ func (t guardedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp.Body = http.MaxBytesReader(nil, resp.Body, maxReply)
+	resp.Body = limitedBody{http.MaxBytesReader(nil, resp.Body, maxReply)}
 
 	// vault/api sends the password or token after any redirect, such as one to a
 	// gateway's sign-in page. A standby's names the same path on the active node.
@@ -85,6 +87,17 @@ func (t guardedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	return resp, nil
+}
+
+// A limitedBody replaces the error of [http.MaxBytesReader], which blames a request.
+type limitedBody struct{ io.ReadCloser }
+
+func (b limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if errors.As(err, new(*http.MaxBytesError)) {
+		err = fmt.Errorf("a reply above the limit of %d MiB", maxReply>>20)
+	}
+	return n, err
 }
 
 // apiPath leaves out any prefix that a gateway serves Vault under.
