@@ -29,8 +29,8 @@ func (h handlerTransport) Do(req *http.Request) (*http.Response, error) {
 	return reply.Result(), nil
 }
 
-func TestAResponseIsJudgedAsByPackageAzure(t *testing.T) {
-	type verdict struct {
+func TestAResponseIsClassifiedAsByPackageAzure(t *testing.T) {
+	type outcome struct {
 		attempts int
 		fatal    bool
 	}
@@ -56,18 +56,18 @@ func TestAResponseIsJudgedAsByPackageAzure(t *testing.T) {
 		for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
 			t.Run(name+"/"+http.StatusText(status), func(t *testing.T) {
 				inWorld(t, func(t *testing.T, w *world) {
-					judge := func(request func() error) (v verdict) {
+					classify := func(request func() error) (got outcome) {
 						w.service = func(reply http.ResponseWriter, req *http.Request) {
-							v.attempts++
+							got.attempts++
 							if c.header != "" {
 								reply.Header().Set(c.header, c.value)
 							}
 							answer(status, c.body)(reply, req)
 						}
-						v.fatal = tokensource.IsFatal(request())
-						return v
+						got.fatal = tokensource.IsFatal(request())
+						return got
 					}
-					want := judge(func() error {
+					want := classify(func() error {
 						cred := azure.Wrap(w)
 						defer cred.Close()
 						req, err := runtime.NewRequest(w.ctx, http.MethodGet, "https://api.invalid")
@@ -77,7 +77,7 @@ func TestAResponseIsJudgedAsByPackageAzure(t *testing.T) {
 						}, &policy.ClientOptions{Transport: handlerTransport(w.service)}).Do(req)
 						return err
 					})
-					assert.Equal(t, want, judge(func() error { return get(w.ctx, w.client(w.wrap(w.plain()))) }))
+					assert.Equal(t, want, classify(func() error { return get(w.ctx, w.client(w.wrap(w.plain()))) }))
 				})
 			})
 		}
