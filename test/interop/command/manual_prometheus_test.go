@@ -69,7 +69,7 @@ func runPrometheusThroughTheProxy(t *testing.T, scrapes string) {
 
 	file := sh.write("prometheus.yml", "global: {scrape_interval: 1s}\n"+local(scrapes))
 	sh.run(promtool, "check", "config", file)
-	sh.startServer(prometheus, "--web.listen-address", web, "--config.file", file)
+	sh.startServer(prometheus, "--web.listen-address", web, "--storage.tsdb.path", sh.path("data"), "--config.file", file)
 	assert.Contains(t, awaitPage(t, "http://"+web+"/api/v1/query?query=up", `"job"`), `"1"]`, "the scrape failed")
 }
 
