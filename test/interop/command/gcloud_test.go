@@ -114,3 +114,22 @@ func TestALoginToGCloudInARunOutlastsIt(t *testing.T) {
 	assert.Regexp(t, `credfresh: run "gcloud auth login" again for dan@example.test\n`, out)
 	assert.Equal(t, "bob", whoIs(t, cloud, sh.run("gcloud", "auth", "print-access-token", "bob@example.test")))
 }
+
+func TestALogoutOfGCloudThatCannotBeSavedIsReported(t *testing.T) {
+	t.Parallel()
+	const robot = "robot@project.iam.gserviceaccount.com" // gcloud tells nobody when it revokes a service account
+	sh, cloud := withGCloudLogin(t)
+	sh.run("gcloud", "auth", "activate-service-account", "--key-file", cloud.Key(robot).Save(t))
+	out := sh.run(execGoogle(t, "sh", "-ec", "gcloud auth revoke "+robot+"\n"+configHelper+" --account bob@example.test")...)
+	assert.Contains(t, out, `credfresh: run "gcloud auth revoke" again for `+robot+"\n")
+}
+
+func TestGsutilFindsTheKeyOfAnAccountThatWasActivatedInNestedRuns(t *testing.T) {
+	t.Parallel()
+	const robot = "robot@project.iam.gserviceaccount.com"
+	sh, cloud := withGCloudLogin(t)
+	sh.run(execGoogle(t, execGoogle(t, "gcloud", "auth", "activate-service-account", "--key-file", cloud.Key(robot).Save(t))...)...)
+
+	_, key, _ := strings.Cut(sh.run("cat", ".config/gcloud/legacy_credentials/"+robot+"/.boto"), "gs_service_key_file = ")
+	assert.FileExists(t, key)
+}

@@ -4,6 +4,7 @@ package gcloudconfig
 import (
 	"cmp"
 	"os"
+	"os/user"
 	"path/filepath"
 	"runtime"
 
@@ -13,12 +14,21 @@ import (
 // variable names gcloud's folder.
 const variable = "CLOUDSDK_CONFIG"
 
-// Dir returns the folder that gcloud uses in env.
+// Dir returns the folder that gcloud uses in env, or "" if the user has no home.
 func Dir(env childenv.Env) string {
-	home, _ := os.UserHomeDir() // with none, the files are simply not found
-	parent := filepath.Join(home, ".config")
-	if runtime.GOOS == "windows" {
-		parent = env.Get("APPDATA")
+	if dir := env.Get(variable); dir != "" {
+		return dir
 	}
-	return cmp.Or(env.Get(variable), filepath.Join(parent, "gcloud"))
+	if runtime.GOOS == "windows" {
+		return filepath.Join(cmp.Or(env.Get("APPDATA"), env.Get("SystemDrive")+`\`), "gcloud")
+	}
+	home := os.Getenv("HOME")
+	if home == "" { // as in a service
+		me, err := user.Current()
+		if err != nil {
+			return ""
+		}
+		home = me.HomeDir
+	}
+	return filepath.Join(home, ".config", "gcloud")
 }

@@ -4,6 +4,7 @@ package gcloudconfig_test
 
 import (
 	"os"
+	"os/user"
 	"path/filepath"
 	"testing"
 	"time"
@@ -86,6 +87,68 @@ func TestALogoutRemovesTheLoginOfGsutil(t *testing.T) {
 	own.write(t, legacy, "ann's")
 	during(t, own, func(private folder) { require.NoError(t, os.Remove(private.path(legacy))) })
 	assert.NoFileExists(t, own.path(legacy))
+}
+
+func TestClearingTheStandInIsNoLogout(t *testing.T) {
+	for name, usedAgain := range map[string]bool{"for good": false, "and gcloud makes it anew": true} {
+		t.Run(name, func(t *testing.T) {
+			own := folder(t.TempDir())
+			kept := []string{logins, legacy, "configurations/config_work"}
+			for _, name := range kept {
+				own.write(t, name, "ann's")
+			}
+			during(t, own, func(private folder) {
+				require.NoError(t, os.RemoveAll(string(private)))
+				if usedAgain {
+					private.write(t, logins, "none")
+					private.write(t, "configurations/config_default", "")
+				}
+			})
+			for _, name := range kept {
+				assert.Equal(t, "ann's", own.read(t, name))
+			}
+		})
+	}
+}
+
+func TestADatabaseThatIsBeingWrittenIsLeftAlone(t *testing.T) {
+	own := folder(t.TempDir())
+	own.write(t, logins, "ann's")
+	during(t, own, func(private folder) {
+		private.write(t, logins, "bob's")
+		own.write(t, logins+"-journal", "under way")
+	})
+	assert.Equal(t, "ann's", own.read(t, logins))
+}
+
+func TestChangesToCopiedSettingsAreSaved(t *testing.T) {
+	const changed, made, untouched = "configurations/config_default", "configurations/config_work", "configurations/config_other"
+	own := folder(t.TempDir())
+	own.write(t, changed, "old")
+	own.write(t, untouched, "old")
+	during(t, own, func(private folder) {
+		// This is what Windows is left with when it allows no symbolic link.
+		require.NoError(t, os.Remove(private.path("active_config")))
+		require.NoError(t, os.Remove(private.path("configurations")))
+		require.NoError(t, os.CopyFS(private.path("configurations"), os.DirFS(own.path("configurations"))))
+
+		for _, name := range []string{changed, made, "active_config"} {
+			private.write(t, name, "new")
+		}
+		own.write(t, untouched, "new")
+	})
+	for _, name := range []string{changed, made, untouched, "active_config"} {
+		assert.Equal(t, "new", own.read(t, name), name)
+	}
+}
+
+func TestWithoutHOMETheFolderIsInTheAccountsHome(t *testing.T) {
+	me, err := user.Current()
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Setenv("HOME", "")
+	assert.Equal(t, filepath.Join(me.HomeDir, ".config/gcloud"), gcloudconfig.Dir(nil))
 }
 
 func TestFirstSettingsReachThePersonsFolderAtOnce(t *testing.T) {

@@ -20,20 +20,30 @@ const (
 	legacyFolder = "legacy_credentials" // a folder for each account, which gsutil and bq read
 )
 
-var storeNames = []string{loginsFile, tokensFile, legacyFolder}
-
 // inStore reports whether an entry of gcloud's folder belongs to the store, as a database's journal does too.
 func inStore(name string) bool {
-	return slices.ContainsFunc(storeNames, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return slices.ContainsFunc([]string{loginsFile, tokensFile, legacyFolder}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // A store is the content of those files, by their paths with slashes.
 type store map[string][]byte
 
-// readStore skips what cannot be read, as gcloud could not read it either.
+// readStore includes any journal, so that a database which gcloud is writing counts as changed.
 func readStore(dir string) store {
+	entries, _ := os.ReadDir(dir)
+	var names []string
+	for _, entry := range entries {
+		if inStore(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return readEntries(dir, names...)
+}
+
+// readEntries skips what cannot be read, as gcloud could not read it either.
+func readEntries(dir string, names ...string) store {
 	files, folder := store{}, os.DirFS(dir)
-	for _, name := range storeNames {
+	for _, name := range names {
 		_ = fs.WalkDir(folder, name, func(file string, _ fs.DirEntry, _ error) error {
 			if content, err := fs.ReadFile(folder, file); err == nil {
 				files[file] = content
@@ -88,6 +98,15 @@ func overwrite(file string, content []byte) error {
 	return errors.Join(err, f.Close())
 }
 
+// relocate corrects the full path by which gsutil's settings name a service account's key.
+func (s store) relocate(from, to string) {
+	for name, content := range s {
+		if path.Base(name) == ".boto" {
+			s[name] = bytes.ReplaceAll(content, []byte(from), []byte(to))
+		}
+	}
+}
+
 func (s store) hasSameLogins(other store) bool {
 	a, b := maps.Clone(s), maps.Clone(other)
 	delete(a, tokensFile)
@@ -100,9 +119,20 @@ func (s store) mentions(text string) bool {
 }
 
 // accountsNewSince lists the accounts whose login is not the one in old, and does not mention marker.
-func (s store) accountsNewSince(old store, marker string) (accounts []string) {
-	for name, content := range s {
-		if path.Base(name) == "adc.json" && !bytes.Equal(content, old[name]) && !bytes.Contains(content, []byte(marker)) {
+func (s store) accountsNewSince(old store, marker string) []string {
+	return s.accounts(func(name string) bool {
+		return !bytes.Equal(s[name], old[name]) && !bytes.Contains(s[name], []byte(marker))
+	})
+}
+
+func (s store) accountsGoneSince(old store) []string {
+	return old.accounts(func(name string) bool { return s[name] == nil })
+}
+
+// accounts lists those whose file of credentials matches.
+func (s store) accounts(matches func(name string) bool) (accounts []string) {
+	for name := range s {
+		if path.Base(name) == "adc.json" && matches(name) {
 			accounts = append(accounts, path.Base(path.Dir(name)))
 		}
 	}
