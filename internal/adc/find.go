@@ -29,7 +29,7 @@ func Find() (*File, error) {
 		}
 		return file, nil
 	}
-	for _, dir := range []string{input.Trim(os.Getenv("CLOUDSDK_CONFIG")), gcloudDir()} {
+	for _, dir := range []string{input.Trim(os.Getenv("CLOUDSDK_CONFIG")), GcloudDir()} {
 		path := filepath.Join(dir, "application_default_credentials.json")
 		// Docker leaves a folder where it was asked to mount a missing file.
 		if info, err := os.Stat(path); dir != "" && err == nil && !info.IsDir() {
@@ -39,8 +39,8 @@ func Find() (*File, error) {
 	return nil, nil
 }
 
-// gcloudDir returns gcloud's default folder, or "" if the user has no home.
-func gcloudDir() string {
+// GcloudDir returns gcloud's default folder, or "" if the user has no home.
+func GcloudDir() string {
 	parent, dir := os.Getenv("HOME"), ".config/gcloud"
 	if runtime.GOOS == "windows" {
 		parent, dir = os.Getenv("APPDATA"), "gcloud"
