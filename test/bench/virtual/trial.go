@@ -47,9 +47,11 @@ type tally struct {
 
 // poll calls the API now, and then on every tick until done says to stop. A
 // slow call makes it miss ticks.
+//
+// It has no [time.Ticker], because reading many overdue ones at once in virtual
+// time can crash the race detector of Go 1.26.
 func (tr trial) poll(ctx context.Context, done func(tally) bool) (seen tally) {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
+	start := time.Now()
 	for first := true; !done(seen); first = false {
 		began := time.Now()
 		if tr.call(ctx) != nil {
@@ -58,7 +60,8 @@ func (tr trial) poll(ctx context.Context, done func(tally) bool) (seen tally) {
 		if !first {
 			seen.longestWait = max(seen.longestWait, time.Since(began))
 		}
-		<-ticker.C
+		tick := start.Add(began.Sub(start).Truncate(pollInterval) + pollInterval)
+		time.Sleep(time.Until(tick))
 	}
 	return seen
 }
