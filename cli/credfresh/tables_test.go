@@ -88,6 +88,9 @@ func TestEverySourceGoesThroughEveryOutletThatFits(t *testing.T) {
 			used["source "+from.Name], used["outlet "+to.Name] = true, true
 			script := fmt.Sprintf("%s\nupstream\nexpand it.toml\nexec credfresh exec it --config it.toml -- sh program\nstdout '%s'\n! stderr .\n-- it.toml --\n%s-- program --\n%s%s",
 				in.before, in.value, text, out.program, sampleFiles)
+			if to.Name == "git" && os.Getenv("CI") == "" {
+				script = "[!exec:git] skip 'git is not installed'\n" + script
+			}
 			if from.Name == "azure" && runtime.GOOS == "darwin" {
 				script = "skip 'Go ignores SSL_CERT_FILE there, so the fake cloud is not trusted'\n"
 			}
