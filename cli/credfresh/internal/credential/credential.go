@@ -99,6 +99,13 @@ func (c *Credential) Get(ctx context.Context) (Value, error) {
 	return got, c.explain(ctx, err)
 }
 
+// AtHand is Get, but fails where that would wait.
+func (c *Credential) AtHand(ctx context.Context) (Value, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
+	return c.Get(ctx)
+}
+
 // explain gives a client that tired of waiting the trouble that it waited on.
 func (c *Credential) explain(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {

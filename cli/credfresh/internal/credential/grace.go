@@ -29,7 +29,7 @@ func (c *Credential) GetUnderGraceOf(ctx context.Context, other *Credential, log
 	if err == nil || hasOwnGrace {
 		return got, err
 	}
-	if _, ok := other.AtHand(ctx); ok && !errors.Is(err, tokensource.ErrExpiredToken) {
+	if _, otherErr := other.AtHand(ctx); otherErr == nil && !errors.Is(err, tokensource.ErrExpiredToken) {
 		return got, err // the trouble is c's alone
 	}
 	if login == AnyLogin {
@@ -59,12 +59,4 @@ func (c *Credential) getAfresh(ctx context.Context) (Value, error) {
 	case <-ctx.Done():
 		return got, err
 	}
-}
-
-// AtHand returns the value that Get would return without waiting, if there is one.
-func (c *Credential) AtHand(ctx context.Context) (Value, bool) {
-	ctx, cancel := context.WithCancel(ctx)
-	cancel()
-	value, err := c.Get(ctx)
-	return value, err == nil
 }

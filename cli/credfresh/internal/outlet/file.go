@@ -133,9 +133,7 @@ func (f *credentialFile) follow(ctx context.Context) {
 }
 
 func (f *credentialFile) update() {
-	atHand, cancel := context.WithCancel(context.Background())
-	cancel() // the file's readers cannot wait, so neither does this
-	latest, err := f.cred.Get(atHand)
+	latest, err := f.cred.AtHand(context.Background()) // the file's readers cannot wait, so neither does this
 	if err == nil {
 		_, missing := os.Stat(f.path)
 		if missing != nil || latest.Value != f.held.Value || output.Expiry(latest).Sub(output.Expiry(f.held)) > time.Until(f.held.Expiry)/2 {

@@ -74,7 +74,7 @@ func startGoogle(ctx context.Context, host *Host, creds []*credential.Credential
 func getScoped(ctx context.Context, host *Host, cred, served *credential.Credential) (credential.Value, error) {
 	if cred != served && cred.Status().Expiry.IsZero() {
 		if _, err := cred.Get(ctx); err != nil && exit.Code(err) != exit.Config {
-			if value, ok := served.AtHand(ctx); ok {
+			if value, err := served.AtHand(ctx); err == nil {
 				return value, nil
 			}
 		}
