@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,6 +36,18 @@ func answer(body string) http.Handler {
 	})
 }
 
+// kubeconfig returns one with a single cluster, and a user whose settings are the given YAML.
+func kubeconfig(server, authority, user string) string {
+	return fmt.Sprintf(`
+current-context: test
+contexts: [{name: test, context: {cluster: test, user: test}}]
+clusters: [{name: test, cluster: {server: %q, certificate-authority: %s}}]
+users:
+- name: test
+  user:
+    %s`, server, authority, strings.ReplaceAll(user, "\n", "\n    "))
+}
+
 func TestKubectlAuthenticatesThroughExecCredential(t *testing.T) {
 	t.Parallel()
 	kubectl := interop.Program(t, "kubectl")
@@ -42,19 +55,12 @@ func TestKubectlAuthenticatesThroughExecCredential(t *testing.T) {
 	cloud.Handle("GET /api/v1/namespaces", cloud.ARM.Protect(answer(`{"kind":"NamespaceList"}`)))
 	sh, url := onFakeAzure(t, cloud)
 	get := func(version string) *job {
-		config := sh.write("kubeconfig", fmt.Sprintf(`
-current-context: test
-contexts: [{name: test, context: {cluster: test, user: test}}]
-clusters: [{name: test, cluster: {server: %q, certificate-authority: ca.pem}}]
-users:
-- name: test
-  user:
-    exec:
-      apiVersion: client.authentication.k8s.io/%s
-      command: %q
-      args: [token, --azure, --cache, --format, exec-credential]
-      interactiveMode: Never
-`, url, version, credfresh(t)))
+		config := sh.write("kubeconfig", kubeconfig(url, "ca.pem", fmt.Sprintf(`exec:
+  apiVersion: client.authentication.k8s.io/%s
+  command: %q
+  args: [token, --azure, --cache, --format, exec-credential]
+  interactiveMode: Never
+`, version, credfresh(t))))
 		return sh.start(kubectl, "--kubeconfig", config, "get", "--raw", "/api/v1/namespaces")
 	}
 

@@ -129,19 +129,12 @@ func TestKubectlReachesKubernetesWithALoginsIDToken(t *testing.T) {
 		"--tls-cert-file", "tls.crt", "--tls-private-key-file", "tls.key", "--service-cluster-ip-range", "10.0.0.0/24",
 		"--service-account-issuer", "https://"+server, "--service-account-key-file", "tls.key", "--service-account-signing-key-file", "tls.key",
 		"--oidc-issuer-url", p.issuer, "--oidc-client-id", "cli", "--oidc-ca-file", "tls.crt")
-	whoami := []string{kubectl, "auth", "whoami", "--kubeconfig", p.write("kubeconfig", fmt.Sprintf(`
-current-context: test
-contexts: [{name: test, context: {cluster: test, user: test}}]
-clusters: [{name: test, cluster: {server: "https://%s", certificate-authority: tls.crt}}]
-users:
-- name: test
-  user:
-    exec:
-      apiVersion: client.authentication.k8s.io/v1
-      command: %q
-      args: [token, api, --format, exec-credential]
-      interactiveMode: Never
-`, server, credfresh(t)))}
+	whoami := []string{kubectl, "auth", "whoami", "--kubeconfig", p.write("kubeconfig", kubeconfig("https://"+server, "tls.crt", fmt.Sprintf(`exec:
+  apiVersion: client.authentication.k8s.io/v1
+  command: %q
+  args: [token, api, --format, exec-credential]
+  interactiveMode: Never
+`, credfresh(t))))}
 
 	p.logInByCode("allow", "person-1", 0)
 	require.Eventually(t, func() bool {

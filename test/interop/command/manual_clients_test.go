@@ -58,14 +58,7 @@ func kubectlsToken(t *testing.T, sh *shell, user string) string {
 	}))
 	defer cluster.Close()
 	sh.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cluster.Certificate().Raw})))
-	config := sh.write("kubeconfig", fmt.Sprintf(`
-current-context: test
-contexts: [{name: test, context: {cluster: test, user: test}}]
-clusters: [{name: test, cluster: {server: %q, certificate-authority: ca.pem}}]
-users:
-- name: test
-  user:
-    %s`, cluster.URL, strings.ReplaceAll(user, "\n", "\n    ")))
+	config := sh.write("kubeconfig", kubeconfig(cluster.URL, "ca.pem", user))
 	return sh.run(interop.Program(t, "kubectl"), "--kubeconfig", config, "get", "--raw", "/token")
 }
 
